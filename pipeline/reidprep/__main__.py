@@ -1,0 +1,3 @@
+from reidprep.cli import main
+
+main(prog_name="reidprep")

@@ -1,0 +1,1 @@
+"""The person segmenter: its networks, its weights and how they are trained."""

@@ -1,0 +1,72 @@
+"""Opening and writing versioned HDF5 files, with failures that name the file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+
+from reidprep.errors import UserError
+from reidprep.files import replacing
+
+DAMAGE = (OSError, KeyError, RuntimeError, TypeError, ValueError)  # what h5py raises on a broken file
+
+
+class DamagedFile(UserError):
+    pass
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except DAMAGE as error:
+        raise DamagedFile(f"{path} is damaged or incomplete ({error}). Delete it and make it afresh.") from None
+
+
+@dataclass(frozen=True)
+class FileKind:
+    description: str
+    marker: str  # the root attribute that holds the format version
+    version: int
+
+    def open(self, path: Path) -> h5py.File:
+        if not path.is_file():
+            raise UserError(
+                f"{path} {'is a folder' if path.is_dir() else 'does not exist'}; expected {self.description}."
+            )
+        try:
+            file = h5py.File(path, "r", locking=False)
+            found = str(file.attrs.get(self.marker))
+        except PermissionError:
+            raise UserError(f"{path}: permission denied.") from None
+        except DAMAGE:
+            if h5py.is_hdf5(path) or not path.stat().st_size:
+                raise DamagedFile(f"{path} is truncated or damaged. Copy it again, or make it afresh.") from None
+            found = ""
+        if not found.isdecimal():
+            raise UserError(f"{path} is not {self.description}.")
+        if int(found) != self.version:
+            raise UserError(f"{path} has format version {found}; this release reads {self.version}. Upgrade reidtrain.")
+        return file
+
+    def check_replaceable(self, path: Path) -> None:
+        """An output may take the place of an earlier or a damaged one of its kind, and of nothing else."""
+        try:
+            with suppress(DamagedFile):
+                if path.exists():
+                    self.open(path).close()
+        except UserError as error:
+            raise UserError(f"{error} It will not be replaced: choose another --out.") from None
+
+    @contextmanager
+    def create(self, path: Path) -> Iterator[h5py.File]:
+        """A new file that takes the place of `path` only once it is whole.
+
+        It is written through a Python file, so that a full disk is a plain `OSError`.
+        """
+        self.check_replaceable(path)
+        with replacing(path) as partial, partial.open("w+b") as stream, h5py.File(stream, "w") as file:
+            file.attrs[self.marker] = self.version
+            yield file

@@ -1,0 +1,25 @@
+"""The three steps as one module. Shards run the same steps one at a time, to keep each result for reuse."""
+
+from pathlib import Path
+
+from torch import Tensor, nn
+
+from reidprep.fcn.loading import load_fcn
+from reidprep.preprocess.boxes import part_boxes
+from reidprep.preprocess.edges import person_edges
+from reidprep.preprocess.masks import segment
+from reidprep.settings import Parameters
+
+
+class Preprocessor(nn.Module):
+    def __init__(self, parameters: Parameters, fcn_weights: Path) -> None:
+        super().__init__()
+        self.settings = parameters
+        self.fcn = load_fcn(parameters.fcn, fcn_weights)
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """N x h x w x 3 uint8 pixels to rows as a cache holds them: images, masks, edges and part boxes."""
+        masks = segment(self.fcn, pixels, self.settings.mask_size).masks
+        edges = person_edges(pixels, masks, self.settings)
+        boxes, _ = part_boxes(masks, self.settings.parts)
+        return pixels, masks.byte() * 255, edges.byte() * 255, boxes

@@ -1,0 +1,54 @@
+"""What can be said about a data set, in the config or with `reidprep prepare --set`."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from reidprep.validation import Settings
+
+# Raise this whenever a change to the code changes the pixels, masks, edges or boxes made from an image.
+PREPROCESSING_VERSION = 1
+
+Side = Annotated[int, Field(ge=16, le=1024)]
+
+
+class Parameters(Settings):
+    """How pixels become a mask, edges and part boxes."""
+
+    fcn: Literal["compact", "resnet50"] = "compact"
+    mask_size: tuple[Side, Side] = (256, 128)
+    canny_low: float = Field(0.2, gt=0)
+    canny_high: float = Field(0.7, gt=0)
+    canny_kernel: Literal[3, 5, 7, 9] = 3
+    parts: int = Field(8, ge=1, le=64)
+
+    @model_validator(mode="after")
+    def _thresholds_in_order(self) -> Self:
+        if self.canny_low > self.canny_high:
+            raise ValueError("canny_low must not be above canny_high")
+        return self
+
+
+class Preprocessing(Parameters):
+    """The parameters, pinned to one version of the code and one set of weights. Caches and models store it."""
+
+    version: int
+    fcn_sha256: str
+
+
+class DataSet(Parameters):
+    source: Path
+    folder: str = ""  # the part of the source to read, if it holds several data sets
+    where_to_get: str = ""  # shown when the source is missing
+    subset: Literal["mini", "validation"] | None = None
+    test_share: float = Field(0.3, gt=0, le=1)  # of the people, when the source has no split
+    seed: int = 0
+    skip_unreadable: bool = False
+    storage_size: tuple[Side, Side] | None = None  # chosen from the images if not given
+    fcn_weights: Path | None = None
+    shard_size: int = Field(512, ge=1, le=8192)
+
+    def preprocessing(self, fcn_sha256: str) -> Preprocessing:
+        parameters = self.model_dump(include=set(Parameters.model_fields))
+        return Preprocessing(**parameters, version=PREPROCESSING_VERSION, fcn_sha256=fcn_sha256)

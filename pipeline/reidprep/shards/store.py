@@ -1,0 +1,87 @@
+"""The folder of shards beside a cache.
+
+A shard is a fixed group of images, named after their contents. Each layer (images, masks, edges, boxes)
+has a folder named after everything that its values depend on, with a file for each shard. So a file
+that exists is never stale, and a change of one parameter leaves the other layers in use.
+"""
+
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from reidprep.errors import UserError
+from reidprep.files import digest, replacing
+from reidprep.images import Size
+from reidprep.settings import Preprocessing
+
+LIBRARIES = ("reidtrain", "pillow", "torch", "torchvision", "timm", "kornia", "h5py", "numpy")
+
+
+def library_versions() -> dict[str, str]:
+    return {name: version(name) for name in LIBRARIES}
+
+
+@dataclass(frozen=True)
+class Layer:
+    folder: Path
+
+    def file(self, shard: str) -> Path:
+        return self.folder / f"{shard}.npz"
+
+    def has(self, shard: str) -> bool:
+        return self.file(shard).exists()
+
+    def shards(self) -> list[str]:
+        return sorted(file.stem for file in self.folder.glob("*.npz"))
+
+    def save(self, shard: str, **columns: Any) -> None:
+        with replacing(self.file(shard)) as partial, partial.open("wb") as stream:
+            np.savez(stream, **columns)
+
+    def load(self, shard: str, name: str) -> np.ndarray:
+        with self._open(shard) as columns:
+            return columns[name]
+
+    def load_chunks(self, shard: str) -> list[np.ndarray]:
+        return np.split(self.load(shard, "chunks"), self.load(shard, "ends")[:-1])
+
+    @contextmanager
+    def _open(self, shard: str) -> Iterator[Any]:
+        file = self.file(shard)
+        try:
+            with np.load(file) as columns:
+                yield columns
+        except (zipfile.BadZipFile, EOFError, KeyError, ValueError):
+            file.unlink()
+            raise UserError(f"The shard {file} was damaged, and has been removed. Run again.") from None
+
+
+def joined(chunks: Sequence[bytes]) -> dict[str, np.ndarray]:
+    """Chunks of different lengths as the two columns that `Layer.load_chunks` reads."""
+    return {"chunks": np.frombuffer(b"".join(chunks), np.uint8), "ends": np.cumsum([len(c) for c in chunks])}
+
+
+class Store:
+    def __init__(
+        self, cache: Path, storage_size: Size, preprocessing: Preprocessing, libraries: dict[str, str]
+    ) -> None:
+        self.folder = cache.with_name(f"{cache.stem}.shards")
+        self.fcn_weights = self.folder / f"fcn-{preprocessing.fcn_sha256[:16]}.safetensors"
+        p = preprocessing
+        self.images = self._layer("images", p.version, storage_size, libraries["pillow"])
+        self.masks = self._layer("masks", self.images.folder.name, p.fcn, p.fcn_sha256, p.mask_size, libraries["torch"])
+        canny = p.canny_low, p.canny_high, p.canny_kernel, libraries["kornia"]
+        self.edges = self._layer("edges", self.masks.folder.name, canny)
+        self.boxes = self._layer("boxes", self.masks.folder.name, p.parts)
+
+    def is_processed(self, shard: str) -> bool:
+        return all(layer.has(shard) for layer in (self.masks, self.edges, self.boxes))
+
+    def _layer(self, name: str, *depends_on: Any) -> Layer:
+        return Layer(self.folder / f"{name}-{digest(*depends_on)[:16]}")

@@ -1,0 +1,42 @@
+"""The tensor conventions that the FCN, Canny and the re-identification network share."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from reidprep.images import Size
+
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+
+
+def to_unit(pixels: Tensor) -> Tensor:
+    """N x H x W x 3 uint8 to N x 3 x H x W floats in [0, 1], still channels-last in memory."""
+    return pixels.permute(0, 3, 1, 2).float() / 255
+
+
+def normalise(images: Tensor) -> Tensor:
+    """RGB in [0, 1] to ImageNet's zero mean and unit variance."""
+    channels = zip(images.unbind(1), IMAGENET_MEAN, IMAGENET_STD, strict=True)
+    return torch.stack([(channel - mean) / std for channel, mean, std in channels], -1).permute(0, 3, 1, 2)
+
+
+def resize(maps: Tensor, size: Size | torch.Size) -> Tensor:
+    if tuple(maps.shape[-2:]) == tuple(size):
+        return maps
+    return F.interpolate(maps, size=tuple(size), mode="bilinear")
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware computes in bfloat16 natively. Emulating it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def mixed_precision(device: torch.device, enabled: bool = True) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=enabled and has_fast_bfloat16(device))

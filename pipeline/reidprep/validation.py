@@ -1,0 +1,80 @@
+"""Settings that are checked as they are read, from files and from `--set KEY=VALUE`."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from difflib import get_close_matches
+from typing import Any, Self
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from reidprep.errors import UserError, bullets
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def checked(cls, values: Any, origin: str) -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            problems = (
+                f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".replace("Value error, ", "")
+                for problem in error.errors()
+            )
+            raise UserError(f"{origin}:{bullets(line.lstrip(': ') for line in problems)}") from None
+
+    @classmethod
+    def dotted_keys(cls) -> Iterator[str]:
+        for name, field in cls.model_fields.items():
+            yield name
+            if isinstance(field.default, Settings):
+                yield from (f"{name}.{key}" for key in field.default.dotted_keys())
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, Mapping) else ():
+            if key not in cls.model_fields:
+                close = get_close_matches(str(key), list(cls.dotted_keys()), n=1)
+                advice = f"Did you mean '{close[0]}'?" if close else f"Choose from {', '.join(cls.model_fields)}."
+                raise ValueError(f"there is no setting '{key}'. {advice}")
+        return values
+
+
+def parse_yaml(text: str | bytes, origin: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise UserError(f"{origin} is not valid YAML: {error}") from None
+
+
+def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        merged[key] = merge(base[key], value) if nested else value
+    return merged
+
+
+def assign(values: Mapping[str, Any], assignments: Iterable[str]) -> dict[str, Any]:
+    """`values` with each `a.b=VALUE` applied. A value is read as YAML."""
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise UserError(f"--set takes KEY=VALUE, not '{assignment}'.")
+        change = parse_yaml(text, f"--set {assignment}")
+        for part in reversed(key.strip().split(".")):
+            change = {part: change}
+        values = merge(values, change)
+    return dict(values)
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any], labels: tuple[str, str]) -> Iterator[str]:
+    """A line for each nested key whose value differs, such as `parts: 8 in the model, 6 in the cache`."""
+    for key in {**old, **new}:
+        before, after = old.get(key), new.get(key)
+        if isinstance(before, Mapping) and isinstance(after, Mapping):
+            yield from (f"{key}.{line}" for line in differences(before, after, labels))
+        elif before != after:
+            yield f"{key}: {before} {labels[0]}, {after} {labels[1]}"

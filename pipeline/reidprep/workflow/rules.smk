@@ -1,0 +1,82 @@
+"""Images to a cache: scan, process the shards in parallel, assemble. Each rule is one reidprep command."""
+
+import sys
+
+from reidprep.workflow import RULES
+from reidprep.workflow.config import Config
+
+settings = Config.of_workflow(config)
+REIDPREP = [sys.executable, "-m", "reidprep"]
+ENVIRONMENT = str(RULES.with_name("environment.yaml"))
+
+
+wildcard_constraints:
+    name=r"\w+",
+    invocation=r"[\w-]+",
+    job=r"\d+",
+    jobs=r"\d+",
+
+
+for name in settings.datasets:
+
+    rule:
+        name:
+            f"prepare_{name}"
+        input:
+            lambda wildcards, name=name: settings.pending(name),
+        localrule: True
+
+
+rule scan:
+    output:
+        temp("logs/{name}/{invocation}/manifest.jsonl"),
+    log:
+        "logs/{name}/{invocation}/scan.log",
+    params:
+        reidprep=REIDPREP,
+        arguments=lambda wildcards: settings.scan_arguments(wildcards.name),
+    threads: 4
+    conda:
+        ENVIRONMENT
+    shell:
+        "{params.reidprep:q} scan {params.arguments:q} --manifest {output:q} --threads {threads}"
+        " 2>&1 | tee {log:q} >&2"
+
+
+rule process:
+    input:
+        rules.scan.output,
+    output:
+        temp(touch("logs/{name}/{invocation}/processed-{job}-of-{jobs}")),
+    log:
+        "logs/{name}/{invocation}/process-{job}-of-{jobs}.log",
+    params:
+        reidprep=REIDPREP,
+    threads: 1
+    conda:
+        ENVIRONMENT
+    shell:
+        "{params.reidprep:q} process {input:q} --job {wildcards.job} --of {wildcards.jobs}"
+        " 2>&1 | tee {log:q} >&2"
+
+
+rule assemble:
+    input:
+        manifest=rules.scan.output,
+        shards=expand(
+            rules.process.output,
+            job=range(1, settings.job_count(workflow.resource_settings.cores) + 1),
+            jobs=settings.job_count(workflow.resource_settings.cores),
+            allow_missing=True,
+        ),
+    output:
+        temp(touch("logs/{name}/{invocation}/assembled")),
+    log:
+        "logs/{name}/{invocation}/assemble.log",
+    params:
+        reidprep=REIDPREP,
+    threads: 1
+    conda:
+        ENVIRONMENT
+    shell:
+        "{params.reidprep:q} assemble {input.manifest:q} 2>&1 | tee {log:q} >&2"

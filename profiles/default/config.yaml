@@ -1,0 +1,3 @@
+# Snakemake reads this by itself, so no --cores is needed.
+cores: all
+quiet: [rules, host, progress]
