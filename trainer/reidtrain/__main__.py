@@ -1,0 +1,3 @@
+from reidtrain.cli import main
+
+main(prog_name="reidtrain")

@@ -1,0 +1,1 @@
+"""From cache rows to augmented batches on the training device."""

@@ -1,0 +1,80 @@
+"""Getting rows from the cache to the device while the device works on the rows before."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from reidprep.cache.reader import Split
+
+T = TypeVar("T")
+R = TypeVar("R")
+READ_AHEAD = 3
+RESIDENT_SHARE = 0.25  # of a GPU's free memory, the most that the training rows may take
+UPLOAD_ROWS = 512
+
+
+def read_ahead(read: Callable[[T], R], requests: Iterable[T], threads: int = 1) -> Iterator[R]:
+    """`map(read, requests)`, kept a few results ahead by other threads."""
+    with ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[R]] = deque()
+        for request in requests:
+            pending.append(pool.submit(read, request))
+            if len(pending) >= threads + READ_AHEAD:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def in_order(count: int, size: int) -> list[np.ndarray]:
+    return [np.arange(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+class Loader:
+    """Batches of uint8 rows. One thread reads one open file, so a rebuilt cache cannot disturb a run."""
+
+    def __init__(self, split: Split, device: torch.device) -> None:
+        self.split, self.device = split, device
+        self.seconds_waited = 0.0
+        self._copies = torch.cuda.Stream(device) if device.type == "cuda" else None
+        self._resident: list[Tensor] = []
+
+    def fits_on_device(self) -> bool:
+        return self.device.type == "cuda" and self.split.nbytes < RESIDENT_SHARE * torch.cuda.mem_get_info()[0]
+
+    def hold_on_device(self) -> None:
+        blocks = self._streamed(in_order(len(self.split), UPLOAD_ROWS))
+        self._resident = [torch.cat(column) for column in zip(*blocks, strict=True)]
+
+    def batches(self, indices: np.ndarray | list[np.ndarray]) -> Iterator[list[Tensor]]:
+        source = self._gathered(np.asarray(indices)) if self._resident else self._streamed(indices)
+        asked = time.perf_counter()
+        for rows in source:
+            self.seconds_waited += time.perf_counter() - asked
+            yield rows
+            asked = time.perf_counter()
+
+    def _gathered(self, indices: np.ndarray) -> Iterator[list[Tensor]]:
+        for batch in torch.from_numpy(indices).to(self.device):
+            yield [column[batch] for column in self._resident]
+
+    def _streamed(self, indices: Iterable[np.ndarray]) -> Iterator[list[Tensor]]:
+        for rows in read_ahead(self._read, indices):
+            if self._copies:  # the copy ran on its own stream, and the compute stream now takes the rows over
+                compute = torch.cuda.current_stream(self.device)
+                compute.wait_stream(self._copies)
+                for column in rows:
+                    column.record_stream(compute)
+            yield rows
+
+    def _read(self, indices: np.ndarray) -> list[Tensor]:
+        rows = [torch.from_numpy(column) for column in self.split.rows(indices)]
+        if not self._copies:
+            return rows
+        with torch.cuda.device(self.device), torch.cuda.stream(self._copies):
+            return [column.pin_memory().to(self.device, non_blocking=True) for column in rows]

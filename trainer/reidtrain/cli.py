@@ -1,0 +1,194 @@
+"""The `reidtrain` command. Each sub-command imports what it needs, so that `--help` does not wait for torch."""
+
+import json
+from pathlib import Path
+
+import click
+
+from reidprep.console import say
+from reidprep.options import COUNT, FILE, PATH, Commands, ending_in, set_option
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
+SEED = click.IntRange(min=0)
+
+cache_option = click.option("--cache", "cache_path", type=FILE, required=True, help="A cache made by reidprep.")
+model_option = click.option("--model", "folder", type=FOLDER, required=True, help="A run folder.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+RECIPE_HELP = "default, paper, compact, or a YAML file."
+
+
+@click.group(cls=Commands)
+@click.version_option(package_name="reidtrain")
+def main() -> None:
+    """Train a person re-identification network on a cache, and put it to use."""
+
+
+@main.command()
+@cache_option
+@click.option("--recipe", help=f"{RECIPE_HELP}  [default: default, or that of the run resumed or fine-tuned]")
+@set_option
+@click.option("--epochs", type=COUNT, help="Short for --set epochs=N.")
+@click.option("--seed", type=SEED, help="Short for --set seed=N.")
+@click.option("--init", type=FOLDER, help="Fine-tune the model of this run. The people may be new.")
+@click.option("--out", type=FOLDER, help="The run folder.  [default: a new one under runs/]")
+@click.option("--resume", is_flag=True, help="Carry on with the run in --out, or the cache's latest under runs/.")
+def fit(
+    cache_path: Path,
+    recipe: str | None,
+    assignments: tuple[str, ...],
+    epochs: int | None,
+    seed: int | None,
+    init: Path | None,
+    out: Path | None,
+    resume: bool,
+) -> None:
+    """Train, then evaluate the last epoch."""
+    from reidprep.cache.reader import Cache
+    from reidtrain.recipes import load_recipe
+    from reidtrain.runs import Run, latest_folder
+
+    if resume and not out:
+        out = latest_folder(cache_path)
+    inherited = [Run(folder).recipe for folder in (out if resume else None, init) if folder]
+    shorthands = {"epochs": epochs, "seed": seed, "init": init and str(init)}
+    changes = [f"{key}={json.dumps(value)}" for key, value in shorthands.items() if value is not None]
+    chosen = load_recipe(recipe or next(filter(Path.exists, inherited), "default"), [*assignments, *changes])
+    with Cache(cache_path) as cache:
+        from reidtrain.inference.scoring import score_table
+        from reidtrain.training.fit import fit
+
+        if scores := fit(cache, chosen, out, resume):
+            click.echo(score_table(scores))
+
+
+@main.command()
+@model_option
+@cache_option
+@click.option("--rerank", is_flag=True, help="Apply k-reciprocal re-ranking.")
+@click.option("--flip", is_flag=True, help="Average each embedding with that of the mirrored image.")
+@json_option
+def evaluate(folder: Path, cache_path: Path, rerank: bool, flip: bool, as_json: bool) -> None:
+    """Score a model on any cache: Rank-1/5/10, mAP and mINP."""
+    from reidprep.cache.reader import Cache
+    from reidtrain.inference.model import Model
+    from reidtrain.inference.scoring import HeldOut, score_table
+
+    with Cache(cache_path) as cache:
+        scores = HeldOut.embed(Model(folder, flip=flip), cache).score(rerank).as_dict()
+    click.echo(json.dumps(scores, indent=2) if as_json else score_table(scores))
+
+
+@main.command()
+@model_option
+@click.argument("images", nargs=-1, required=True, type=PATH)
+@click.option("--out", type=FILE, required=True, help="The embeddings file to write, such as gallery.h5.")
+@click.option("--split", type=click.Choice(["train", "query", "gallery"]), help="Of a cache, only these rows.")
+def embed(folder: Path, images: tuple[Path, ...], out: Path, split: str | None) -> None:
+    """Store embeddings of images, folders or a cache."""
+    from reidprep.cache.format import SPLITS
+    from reidprep.cache.reader import Cache
+    from reidtrain.inference.embedder import Embedder
+    from reidtrain.inference.embeddings import store_cache, store_images
+    from reidtrain.inference.model import Model
+    from reidtrain.inference.pictures import files_at, lone_hdf5
+
+    files = [file for path in images for file in files_at(path)]
+    if cache_path := lone_hdf5(files):
+        with Cache(cache_path) as cache:
+            count = store_cache(out, Model(folder), cache, [split] if split else SPLITS)
+    elif split:
+        raise click.UsageError("--split applies to a cache, not to images.")
+    else:
+        count = store_images(out, Embedder.load(folder), files)
+    say(f"Wrote {count:,} embeddings to {out}")
+
+
+@main.command()
+@model_option
+@click.option("--gallery", type=PATH, required=True, help="A folder of images, or a file from `reidtrain embed`.")
+@click.argument("queries", nargs=-1, required=True, type=PATH)
+@click.option("--top", type=COUNT, default=10, show_default=True, help="Matches to list for each query.")
+@json_option
+@click.option("--html", type=FILE, callback=ending_in(".html", ".htm"), help="Also write a page of pictures.")
+def search(folder: Path, gallery: Path, queries: tuple[Path, ...], top: int, as_json: bool, html: Path | None) -> None:
+    """Rank a gallery for each query image, with a verdict on each match."""
+    from reidtrain.inference.embedder import Embedder
+    from reidtrain.inference.search import search
+    from reidtrain.reports.search import write_search_page
+
+    found = search(Embedder.load(folder), gallery, list(queries), top)
+    click.echo(json.dumps(found.as_json(), indent=2) if as_json else found)
+    say(found.explanation())
+    if html:
+        write_search_page(found, html)
+
+
+@main.command()
+@model_option
+@cache_option
+@click.option(
+    "--false-match-rate",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.05,
+    show_default=True,
+    help="The share of searches for an absent person that may still give a match.",
+)
+def calibrate(folder: Path, cache_path: Path, false_match_rate: float) -> None:
+    """Set a model's verdict thresholds from a cache's query and gallery people."""
+    from reidprep.cache.reader import Cache
+    from reidtrain.inference.calibration import store_calibration
+    from reidtrain.inference.model import Model
+    from reidtrain.inference.scoring import HeldOut
+
+    with Cache(cache_path) as cache:
+        model = Model(folder)
+        click.echo(store_calibration(model, cache, HeldOut.embed(model, cache), false_match_rate))
+
+
+@main.command()
+@model_option
+@cache_option
+@click.option("--out", type=FILE, required=True, callback=ending_in(".html", ".htm"), help="The page to write.")
+def report(folder: Path, cache_path: Path, out: Path) -> None:
+    """Write one page of curves, ranked lists and activation maps."""
+    from reidprep.cache.reader import Cache
+    from reidtrain.inference.model import Model
+    from reidtrain.reports.report import write_report
+
+    with Cache(cache_path) as cache:
+        write_report(Model(folder), cache, out)
+
+
+@main.command()
+@model_option
+@click.option("--out", type=FILE, required=True, callback=ending_in(".onnx"), help="The graph to write.")
+def export(folder: Path, out: Path) -> None:
+    """Write one ONNX graph from uint8 RGB pixels, N x H x W x 3, to the embedding."""
+    from reidtrain.inference.embedder import Embedder
+    from reidtrain.inference.export import export
+
+    cosine = export(Embedder.load(folder, "cpu"), out)
+    say(f"Wrote {out}. Its lowest cosine similarity to PyTorch, at batch sizes 1 and 7, is {cosine:.6f}.")
+
+
+@main.command()
+@cache_option
+@click.option("--recipe", default="default", show_default=True, help=RECIPE_HELP)
+@set_option
+@click.option("--seed", "seeds", type=SEED, multiple=True, default=(0, 1), show_default=True, help="Repeatable.")
+@click.option("--control", is_flag=True, help="Add a row with blank masks, blank edges and even stripes.")
+@click.option("--out", type=FOLDER, required=True, help="The folder for the runs and the tables.")
+def ablate(
+    cache_path: Path,
+    recipe: str,
+    assignments: tuple[str, ...],
+    seeds: tuple[int, ...],
+    control: bool,
+    out: Path,
+) -> None:
+    """Train with each module on and off, and tabulate. Carries on where it stopped."""
+    from reidprep.cache.reader import Cache
+    from reidtrain.training.ablation import ablate
+
+    with Cache(cache_path) as cache:
+        click.echo(ablate(cache, recipe, assignments, seeds, control, out), nl=False)

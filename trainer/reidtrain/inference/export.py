@@ -1,0 +1,76 @@
+"""One ONNX graph from uint8 pixels to the embedding, with the FCN, Canny and part boxes inside."""
+
+import logging
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from reidprep.errors import UserError
+from reidprep.files import replacing
+from reidprep.images import Size, to_rgb
+from reidprep.synthetic import draw_pedestrian
+from reidtrain.inference.embedder import Embedder
+from reidtrain.network.inputs import to_inputs
+
+MIN_COSINE = 0.999
+
+
+class PixelsToEmbedding(nn.Module):
+    def __init__(self, embedder: Embedder) -> None:
+        super().__init__()
+        self.preprocessor, self.network = embedder.preprocessor, embedder.model.network
+        self.storage_size = embedder.model.storage_size
+
+    def forward(self, images: Tensor) -> Tensor:
+        """N x H x W x 3 uint8 RGB, of any size, to N x D. It is resized as Pillow does: across, then down."""
+        pixels = images.permute(0, 3, 1, 2).float()
+        for size in ((pixels.shape[2], self.storage_size[1]), self.storage_size):
+            pixels = (F.interpolate(pixels, size, mode="bilinear", antialias=True) + 0.5).floor()
+        rows = self.preprocessor(pixels.permute(0, 2, 3, 1).byte())
+        return self.network.embed(to_inputs(rows, self.network.recipe.size))
+
+
+def export(embedder: Embedder, out: Path) -> float:
+    """Write the graph if it agrees with `embedder`, and return their lowest cosine similarity."""
+    if not all(find_spec(name) for name in ("onnx", "onnxscript", "onnxruntime")):
+        raise UserError("Export needs the onnx extra: pip install 'reidtrain[onnx]'")
+    free = torch.export.Dim.DYNAMIC
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        program = torch.onnx.export(
+            PixelsToEmbedding(embedder).eval(),
+            (torch.from_numpy(_pedestrians(3, (150, 70))),),
+            input_names=["images"],
+            output_names=["embeddings"],
+            dynamic_shapes=[{0: free, 1: free, 2: free}],
+            verbose=False,
+        )
+    assert program is not None
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, with the paths of this machine
+    program.model.metadata_props["reidtrain_model"] = embedder.model.fingerprint
+    with replacing(out) as partial:
+        partial.write_bytes(program.model_proto.SerializeToString())
+        if not (cosine := _lowest_cosine(partial, embedder)) > MIN_COSINE:
+            raise UserError(
+                f"The graph disagrees with PyTorch (cosine similarity {cosine:.4f}), so {out} was not written. "
+                "Upgrade onnxscript and onnxruntime."
+            )
+    return cosine
+
+
+def _lowest_cosine(graph: Path, embedder: Embedder) -> float:
+    from onnxruntime import InferenceSession
+
+    session = InferenceSession(graph, providers=["CPUExecutionProvider"])
+    batches = [_pedestrians(count, embedder.model.storage_size) for count in (1, 7)]
+    return float(np.min(np.concatenate([(session.run(None, {"images": b})[0] * embedder(b)).sum(1) for b in batches])))
+
+
+def _pedestrians(count: int, size: Size) -> np.ndarray:
+    return np.stack([to_rgb(draw_pedestrian(person, shot=person)[0], size) for person in range(count)])

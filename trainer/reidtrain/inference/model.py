@@ -1,0 +1,89 @@
+"""A trained network, with everything needed to feed it as it was fed in training."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from reidprep.cache.reader import Cache, Split
+from reidprep.console import track
+from reidprep.errors import UserError, bullets
+from reidprep.files import write_whole
+from reidprep.settings import Preprocessing
+from reidprep.tensors import best_device
+from reidprep.validation import differences
+from reidtrain.batches.loader import Loader, in_order
+from reidtrain.network.inputs import mirrored, to_inputs
+from reidtrain.network.network import Network
+from reidtrain.recipes.schema import ModelRecipe
+from reidtrain.runs import Run
+from reidtrain.tensor_files import read_tensors, write_tensors
+
+KIND = "reidtrain model"
+BATCH_SIZES = {"cpu": 16, "cuda": 256}
+
+
+def save_model(run: Run, network: Network, cache: Cache) -> None:
+    about = {
+        "model": network.recipe.model_dump(),
+        "storage_size": cache.storage_size,
+        "cache": cache.provenance,
+    }
+    write_whole(run.fcn, cache.fcn_weights())
+    write_tensors(run.model, KIND, network.state_dict(), about)
+
+
+class Model:
+    """Computes in float32, so that an embedding depends on neither the hardware nor the batch."""
+
+    def __init__(self, folder: str | Path, device: str | torch.device | None = None, flip: bool = False) -> None:
+        self.run, self.flip = Run(Path(folder)), flip
+        self.device = torch.device(device) if device else best_device()
+        self.batch_size = BATCH_SIZES.get(self.device.type, BATCH_SIZES["cpu"])
+        if not self.run.model.is_file():
+            advice = "Finish it with `reidtrain fit --resume`." if self.run.recipe.exists() else "Give a run folder."
+            raise UserError(f"{folder} has no {self.run.model.name}. {advice}")
+        weights, about, self.fingerprint = read_tensors(self.run.model, KIND)
+        self.provenance = about["cache"]
+        self.preprocessing = Preprocessing.checked(self.provenance["preprocessing"], f"{folder} needs a newer release")
+        self.storage_size: tuple[int, int] = tuple(about["storage_size"])
+        self.recipe = ModelRecipe.checked(about["model"], f"{folder} needs a newer release")
+        with torch.device("meta"):
+            self.network = Network(self.recipe)
+        self.network.load_state_dict(weights, assign=True)
+        self.network.to(self.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+
+    @property
+    def width(self) -> int:
+        return self.network.embedding_width
+
+    def check(self, cache: Cache) -> None:
+        ours, theirs = self.provenance["preprocessing"], cache.provenance["preprocessing"]
+        if changes := list(differences(ours, theirs, ("in the model", "in the cache"))):
+            raise UserError(
+                f"{cache.path} was not preprocessed as {self.run.folder} expects. Prepare it with the model's "
+                f"settings (its FCN weights are {self.run.fcn}):{bullets(changes)}"
+            )
+
+    @torch.inference_mode()
+    def embed_rows(self, rows: Sequence[Tensor]) -> np.ndarray:
+        inputs = to_inputs(rows, self.recipe.size)
+        vectors = self.network.embed(inputs)
+        if self.flip:
+            vectors = F.normalize(vectors + self.network.embed(mirrored(inputs)))
+        return vectors.cpu().numpy()
+
+    def split_batches(self, split: Split) -> Iterator[np.ndarray]:
+        indices = in_order(len(split), self.batch_size)
+        batches = Loader(split, self.device).batches(indices)
+        return map(self.embed_rows, track(batches, f"Embedding {split.name}", len(indices)))
+
+    def embed_split(self, split: Split) -> np.ndarray:
+        return self.gather(self.split_batches(split), len(split))
+
+    def gather(self, batches: Iterator[np.ndarray], count: int) -> np.ndarray:
+        vectors = (vector for batch in batches for vector in batch)
+        return np.fromiter(vectors, np.dtype((np.float32, self.width)), count)

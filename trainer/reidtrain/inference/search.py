@@ -1,0 +1,90 @@
+"""Finding unlabelled queries in a gallery, with a verdict on each match."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from reidprep.console import printable, table
+from reidprep.errors import UserError
+from reidtrain.inference.calibration import load_calibration
+from reidtrain.inference.embedder import Embedder
+from reidtrain.inference.embeddings import StoredEmbeddings
+from reidtrain.inference.pictures import files_at, lone_hdf5
+from reidtrain.retrieval.nearest import nearest
+from reidtrain.retrieval.verdicts import Calibration
+
+
+@dataclass(frozen=True)
+class Match:
+    rank: int
+    path: str
+    similarity: float
+    verdict: str  # "match" or "no match"; "uncalibrated" if the model has no thresholds
+
+
+@dataclass(frozen=True)
+class Search:
+    matches: dict[Path, list[Match]]
+    gallery_size: int
+    gallery_root: Path  # what the matches' paths are relative to
+    calibration: Calibration | None
+    threshold: float | None
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "gallery_size": self.gallery_size,
+            "threshold": self.threshold,
+            "false_match_rate": self.calibration and self.calibration.false_match_rate,
+            "results": [
+                {
+                    "query": printable(str(query)),
+                    "verdict": found[0].verdict,
+                    "matches": list(map(asdict, found)),
+                }
+                for query, found in self.matches.items()
+            ],
+        }
+
+    def explanation(self) -> str:
+        if self.calibration is None:
+            return "This model has no verdict thresholds. Set them with `reidtrain calibrate`."
+        largest = self.calibration.gallery_sizes[-1]
+        return (
+            f"Among {self.gallery_size:,} images, a match is a similarity of {self.threshold:.3f} or more. That is "
+            f"set so that {self.calibration.false_match_rate:.1%} of searches for an absent person give a false "
+            f"match, on cameras like those of {self.calibration.cache}"
+            + (f", and is extrapolated from {largest:,} images." if self.gallery_size > largest else ".")
+        )
+
+    def __str__(self) -> str:
+        headings = ["rank", "similarity", "verdict", "image"]
+        return "\n\n".join(
+            f"{printable(str(query))}\n"
+            + table([headings, *([str(m.rank), f"{m.similarity:.3f}", m.verdict, m.path] for m in found)], (2, 3))
+            for query, found in self.matches.items()
+        )
+
+
+def search(embedder: Embedder, gallery: Path, queries: list[Path], top: int) -> Search:
+    calibration = load_calibration(embedder.model)
+    queries = list(dict.fromkeys(file for query in queries for file in files_at(query)))
+    files = files_at(gallery)
+    stored = StoredEmbeddings(gallery, embedder.model) if lone_hdf5(files) else None
+    images = files if stored is None else stored
+    if not len(images):
+        raise UserError(f"{gallery} holds no embeddings.")
+
+    vectors = embedder.model.gather(embedder.batches(queries), len(queries))
+    blocks = stored.blocks() if stored else embedder.batches(files)
+    scores, positions = nearest(vectors, blocks, min(top, len(images)))
+    threshold = calibration.threshold(len(images)) if calibration else None
+
+    def match(rank: int, score: float, position: int) -> Match:
+        verdict = "uncalibrated" if threshold is None else "match" if score >= threshold else "no match"
+        return Match(rank, printable(str(images[position])), round(score, 6), verdict)
+
+    matches = {
+        query: [match(rank, *found) for rank, found in enumerate(zip(best, where, strict=True), 1)]
+        for query, best, where in zip(queries, scores.tolist(), positions.tolist(), strict=True)
+    }
+    return Search(matches, len(images), stored.relative_to if stored else Path(), calibration, threshold)

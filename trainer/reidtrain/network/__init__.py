@@ -1,0 +1,1 @@
+"""The EFEM/IREM network, one concept a file."""

@@ -1,0 +1,47 @@
+"""What the network sees, and how cache rows become it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from reidprep.images import Size
+from reidprep.tensors import resize, to_unit
+
+
+class Inputs(NamedTuple):
+    """Every value lies in [0, 1]."""
+
+    images: Tensor  # N x 3 x H x W
+    masks: Tensor  # N x 1 x H x W
+    edges: Tensor  # N x 1 x H x W
+    boxes: Tensor  # N x parts x 4: x1, y1, x2, y2, as shares of the width and height
+
+
+def to_inputs(rows: Sequence[Tensor], size: Size) -> Inputs:
+    """`rows` holds images, masks, edges and part boxes, as in a cache."""
+    images, masks, edges, boxes = rows
+    height, width = masks.shape[1:]
+    x1, y1, x2, y2 = boxes.float().unbind(-1)
+    return Inputs(
+        resize(to_unit(images), size),
+        resize(masks[:, None].float(), size) / 255,
+        resize(edges[:, None].float(), size) / 255,
+        torch.stack([x1 / width, y1 / height, x2 / width, y2 / height], -1),
+    )
+
+
+def mirrored(inputs: Inputs) -> Inputs:
+    x1, y1, x2, y2 = inputs.boxes.unbind(-1)
+    boxes = torch.stack([1 - x2, y1, 1 - x1, y2], -1)
+    return Inputs(inputs.images.flip(-1), inputs.masks.flip(-1), inputs.edges.flip(-1), boxes)
+
+
+def blanked(inputs: Inputs) -> Inputs:
+    """The same images with whole-frame masks, no edges and even stripes: the ablation's control."""
+    cuts = torch.linspace(0, 1, inputs.boxes.shape[1] + 1, device=inputs.boxes.device)
+    top, bottom = cuts[:-1], cuts[1:]
+    stripes = torch.stack([torch.zeros_like(top), top, torch.ones_like(top), bottom], -1)
+    blank = torch.zeros_like(inputs.masks)
+    return Inputs(inputs.images, blank + 1, blank, stripes.expand_as(inputs.boxes))

@@ -1,0 +1,70 @@
+"""Every setting of a training run. The defaults are the `default` recipe; docs/training.md explains them."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from reidprep.validation import Settings
+
+Chance = Annotated[float, Field(ge=0, le=1)]
+Side = Annotated[int, Field(ge=32, le=1024, multiple_of=16)]
+
+
+class ModelRecipe(Settings):
+    backbone: str = "resnet50.tv_in1k"
+    edge_backbone: str = "resnet18.tv_in1k"
+    pretrained: bool = True
+    size: tuple[Side, Side] = (256, 128)
+    fourth_channel: Literal["mask", "edges"] = "mask"
+    efem: bool = True
+    irem: bool = True
+    edge_scale: float = Field(0.5, ge=0.25, le=1)
+    attention: Literal["centred", "paper"] = "centred"
+    gru_width: int = Field(256, ge=1)
+    width: int = Field(512, ge=1)
+    dropout: float = Field(0.0, ge=0, lt=1)
+    heads: Literal["all", "fused"] = "all"
+    part_heads: int = Field(4, ge=0)
+    blank_inputs: bool = False
+
+
+class BatchRecipe(Settings):
+    people: int = Field(16, ge=2)
+    images: int = Field(4, ge=2)
+    per_epoch: int | None = Field(None, ge=1)
+
+
+class AugmentRecipe(Settings):
+    flip: Chance = 0.5
+    shift: float = Field(0.08, ge=0, le=0.5)
+    jitter: float = Field(0.15, ge=0, lt=1)
+    erase: Chance = 0.5
+    swap_background: Chance = 0.5
+
+
+class LossRecipe(Settings):
+    identity: float = Field(1.0, ge=0)
+    triplet: float = Field(1.0, ge=0)
+    smoothing: float = Field(0.1, ge=0, lt=1)
+    margin: float = Field(0.3, ge=0)
+
+
+class OptimiserRecipe(Settings):
+    name: Literal["adam", "sgd"] = "adam"
+    rate: float = Field(1e-3, gt=0)
+    backbone_rate: float = Field(3.5e-4, ge=0)
+    weight_decay: float = Field(5e-4, ge=0)
+    warmup_epochs: float = Field(5, ge=0)
+    decay: Literal["half_cosine", "quarter_cosine"] = "half_cosine"
+
+
+class Recipe(Settings):
+    epochs: int = Field(80, ge=1)
+    seed: int = Field(0, ge=0, lt=2**32)
+    init: str | None = None
+    compile: bool = True
+    model: ModelRecipe = ModelRecipe()
+    batches: BatchRecipe = BatchRecipe()
+    augment: AugmentRecipe = AugmentRecipe()
+    loss: LossRecipe = LossRecipe()
+    optimiser: OptimiserRecipe = OptimiserRecipe()

@@ -1,0 +1,1 @@
+"""Self-contained pages: the report on a model, and search results."""

@@ -1,0 +1,110 @@
+"""What similarity means "the same person".
+
+The threshold is the similarity that a stranger's best match exceeds at the stated false-match rate.
+A larger gallery holds closer look-alikes, so there is a threshold for each gallery size.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from reidprep.errors import UserError
+from reidprep.validation import Settings
+from reidtrain.retrieval.similarity import similarity_rows
+
+FALSE_MATCH_RATE = 0.05
+MIN_PEOPLE = 4
+SHUFFLES = 8
+HIGHEST_THRESHOLD = 0.9999  # an image always matches itself
+
+
+class Labelled(NamedTuple):
+    vectors: np.ndarray
+    people: np.ndarray
+    cameras: np.ndarray
+
+    def of(self, people: np.ndarray) -> "Labelled":
+        kept = np.isin(self.people, people)
+        return Labelled(*(column[kept] for column in self))
+
+
+class Calibration(Settings):
+    model: str  # the fingerprint of the model that this is for
+    cache: str
+    false_match_rate: float
+    gallery_sizes: list[int]
+    thresholds: list[float]
+    people: int
+    # Measured on other people, at their gallery's size.
+    checked_people: int
+    checked_gallery: int
+    absent_rejected: float
+    present_found: float
+
+    def threshold(self, gallery_size: int) -> float:
+        return _interpolate(gallery_size, self.gallery_sizes, self.thresholds)
+
+    def __str__(self) -> str:
+        return (
+            f"Verdicts are calibrated on {self.people:,} people of {self.cache}, for {self.false_match_rate:.1%} "
+            f"false matches. On {self.checked_people:,} others ({self.checked_gallery:,} gallery images), "
+            f"{self.absent_rejected:.1%} of searches for an absent person gave no match, and "
+            f"{self.present_found:.1%} of those for a present one found them."
+        )
+
+
+def calibrate(query: Labelled, gallery: Labelled, rate: float, model: str, cache: str) -> Calibration:
+    """Set thresholds on every other person, and check them on the rest."""
+    people = np.intersect1d(query.people, gallery.people)
+    if len(people) < MIN_PEOPLE:
+        raise UserError(f"Verdicts need {MIN_PEOPLE} people in both query and gallery; {cache} has {len(people)}.")
+    setting, checking = people[0::2], people[1::2]
+    sizes, thresholds = _thresholds(query.of(setting), gallery.of(setting), rate)
+    others = gallery.of(checking)
+    rejected, found = _rates(query.of(checking), others, _interpolate(len(others.people), sizes, thresholds))
+    return Calibration(
+        model=model,
+        cache=cache,
+        false_match_rate=rate,
+        gallery_sizes=sizes,
+        thresholds=thresholds,
+        people=len(setting),
+        checked_people=len(checking),
+        checked_gallery=len(others.people),
+        absent_rejected=rejected,
+        present_found=found,
+    )
+
+
+def _thresholds(query: Labelled, gallery: Labelled, rate: float) -> tuple[list[int], list[float]]:
+    """Draw galleries of strangers at random, and take a high quantile of each size's best similarity."""
+    rng = np.random.default_rng(0)
+    most = len(gallery.people) - np.unique(gallery.people, return_counts=True)[1].max()
+    sizes = np.unique([max(1, most >> halvings) for halvings in range(32)])
+    starts = np.append(0, sizes[:-1])
+    best = []
+    for person, scores in zip(query.people, similarity_rows(query.vectors, gallery.vectors), strict=True):
+        strangers = rng.permutation(scores[gallery.people != person])
+        for offset in rng.integers(len(strangers), size=SHUFFLES):
+            best.append(np.maximum.accumulate(np.maximum.reduceat(np.roll(strangers, offset)[:most], starts)))
+    return sizes.tolist(), np.quantile(best, 1 - rate, axis=0, method="higher").tolist()
+
+
+def _interpolate(size: int, sizes: list[int], thresholds: list[float]) -> float:
+    """Linear in the logarithm of the size. Past the largest, the slope of the last three doublings goes on."""
+    at, known = np.log(max(size, 1)), np.log(sizes)
+    back = max(0, len(sizes) - 4)
+    slope = (thresholds[-1] - thresholds[back]) / max(known[-1] - known[back], 1e-9)
+    return min(float(np.interp(at, known, thresholds) + slope * max(0, at - known[-1])), HIGHEST_THRESHOLD)
+
+
+def _rates(query: Labelled, gallery: Labelled, threshold: float) -> tuple[float, float]:
+    """How often no stranger passes; and how often the best image passes and is of the right person."""
+    rejected, found = [], []
+    rows = similarity_rows(query.vectors, gallery.vectors)
+    for person, camera, scores in zip(query.people, query.cameras, rows, strict=True):
+        stranger = scores[gallery.people != person].max()
+        rejected.append(stranger < threshold)
+        if len(own := scores[(gallery.people == person) & (gallery.cameras != camera)]):
+            found.append(own.max() >= threshold and own.max() > stranger)
+    return float(np.mean(rejected)), sum(map(int, found)) / max(1, len(found))

@@ -1,0 +1,82 @@
+"""The run folder: what it holds, and the rule that a run is never overwritten."""
+
+import csv
+import json
+import re
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from reidprep.errors import UserError, bullets
+from reidprep.files import write_json, write_whole
+from reidprep.validation import differences
+from reidtrain.recipes import load_recipe
+from reidtrain.recipes.schema import Recipe
+
+RUNS = Path("runs")
+History = list[dict[str, float]]  # a row of the log for each finished epoch
+
+
+@dataclass
+class Run:
+    folder: Path
+
+    def __post_init__(self) -> None:
+        self.recipe = self.folder / "recipe.yaml"
+        self.origin = self.folder / "origin.json"
+        self.log = self.folder / "log.csv"
+        self.state = self.folder / "state.safetensors"
+        self.model = self.folder / "model.safetensors"
+        self.fcn = self.folder / "fcn.safetensors"
+        self.metrics = self.folder / "metrics.json"
+        self.calibration = self.folder / "calibration.json"
+
+    def check(self, recipe: Recipe, origin: dict[str, Any], resume: bool) -> None:
+        """Refuse to train here unless the folder is empty, or holds this very run and `resume` is set."""
+        if not any(self.folder.glob("[!.]*")):
+            return
+        if not self.recipe.exists():
+            raise UserError(f"{self.folder} is not empty, and is not a run. Choose another --out.")
+        if not resume:
+            raise UserError(f"{self.folder} already holds a run. Add --resume, or choose another --out.")
+        before = load_recipe(self.recipe).model_dump() | (read_json(self.origin) if self.origin.exists() else origin)
+        if changes := list(differences(before, recipe.model_dump() | origin, ("in the run", "now"))):
+            raise UserError(f"{self.folder} cannot be resumed. Undo this, or start a new run:{bullets(changes)}")
+
+    def begin(self, recipe: Recipe, origin: dict[str, Any]) -> None:
+        write_whole(self.recipe, yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False))
+        write_json(self.origin, origin)
+
+    def history(self) -> History:
+        rows = csv.DictReader(self.log.read_text().splitlines() if self.log.exists() else [])
+        return [{name: float(value) for name, value in row.items()} for row in rows]
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError:
+        raise UserError(f"{path} is damaged. Copy it again.") from None
+
+
+def new_folder(cache: Path) -> Path:
+    """Claim runs/NAME, or else runs/NAME-2, runs/NAME-3 and so on."""
+    for number in count(1):
+        folder = RUNS / (cache.stem if number == 1 else f"{cache.stem}-{number}")
+        try:
+            folder.mkdir(parents=True)
+            break
+        except FileExistsError:
+            continue
+    return folder
+
+
+def latest_folder(cache: Path) -> Path:
+    pattern = re.compile(rf"{re.escape(cache.stem)}(?:-(\d+))?")
+    found = [(int(match[1] or 1), path) for path in RUNS.glob("*") if (match := pattern.fullmatch(path.name))]
+    if not found:
+        raise UserError(f"There is no run to resume at {RUNS / cache.stem}. Name its folder with --out.")
+    return max(found)[1]
