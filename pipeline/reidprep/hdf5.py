@@ -44,10 +44,12 @@ class FileKind:
         except DAMAGE:
             if h5py.is_hdf5(path) or not path.stat().st_size:
                 raise DamagedFile(f"{path} is truncated or damaged. Copy it again, or make it afresh.") from None
-            found = ""
+            raise UserError(f"{path} is not {self.description}.") from None
         if not found.isdecimal():
+            file.close()
             raise UserError(f"{path} is not {self.description}.")
         if int(found) != self.version:
+            file.close()
             raise UserError(f"{path} has format version {found}; this release reads {self.version}. Upgrade reidtrain.")
         return file
 

@@ -57,4 +57,7 @@ def to_rgb(image: Image.Image, size: Size | None = None) -> np.ndarray:
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     image = image.convert("RGB")
-    return np.asarray(image.resize(size[::-1], Image.Resampling.BILINEAR) if size else image)
+    if size:  # across, then down: each pass rounds, and the ONNX graph must round alike
+        for step in ((size[1], image.height), size[::-1]):
+            image = image.resize(step, Image.Resampling.BILINEAR)
+    return np.asarray(image)

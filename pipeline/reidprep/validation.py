@@ -36,8 +36,11 @@ class Settings(BaseModel):
     def _refuse_unknown_keys(cls, values: Any) -> Any:
         for key in values if isinstance(values, Mapping) else ():
             if key not in cls.model_fields:
-                close = get_close_matches(str(key), list(cls.dotted_keys()), n=1)
-                advice = f"Did you mean '{close[0]}'?" if close else f"Choose from {', '.join(cls.model_fields)}."
+                known = {dotted.rpartition(".")[2]: dotted for dotted in cls.dotted_keys()}
+                close = get_close_matches(str(key), known, n=1)
+                advice = (
+                    f"Did you mean '{known[close[0]]}'?" if close else f"Choose from {', '.join(cls.model_fields)}."
+                )
                 raise ValueError(f"there is no setting '{key}'. {advice}")
         return values
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
@@ -51,10 +52,12 @@ class Cache:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         self.file = fmt.CACHE.open(self.path)
-        with reading(self.path):
+        with ExitStack() as on_failure, reading(self.path):
+            on_failure.enter_context(self.file)
             self.provenance: Provenance = {name: self.file.attrs[name] for name in fmt.TEXT_ATTRIBUTES}
             self.provenance |= {name: json.loads(self.file.attrs[name]) for name in fmt.JSON_ATTRIBUTES}
             self.splits = [Split(self.file[name], self.path) for name in fmt.SPLITS]
+            on_failure.pop_all()
         self.train, self.query, self.gallery = self.splits
 
     def __enter__(self) -> Self:

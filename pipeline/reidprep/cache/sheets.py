@@ -6,6 +6,7 @@ from PIL import Image, ImageDraw
 from reidprep.cache.format import Rows
 
 GAP = 6
+MAX_SHEET = (2048, 2048)  # browser viewers draw larger textures black on some graphics drivers
 BOX_COLOURS = ("#ffd400", "#00e0ff")
 
 
@@ -18,13 +19,14 @@ def panels(rows: Rows) -> list[Image.Image]:
     return [_panel(*row) for row in zip(*rows, strict=True)]
 
 
-def contact_sheet(rows: Rows, columns: int = 4) -> np.ndarray:
+def contact_sheet(rows: Rows, columns: int = 3) -> np.ndarray:
     """H x W x 3 pixels."""
     tiles = panels(rows)
     width, height = tiles[0].width + GAP, tiles[0].height + GAP
     sheet = Image.new("RGB", (width * min(columns, len(tiles)), height * -(-len(tiles) // columns)), "white")
     for index, tile in enumerate(tiles):
         sheet.paste(tile, (index % columns * width, index // columns * height))
+    sheet.thumbnail(MAX_SHEET)
     return np.asarray(sheet)
 
 

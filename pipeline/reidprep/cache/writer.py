@@ -16,7 +16,7 @@ from reidprep.cache.sheets import contact_sheet, spread
 from reidprep.images import Size
 
 GZIP_LEVEL = 3
-PREVIEW_ROWS = 24
+PREVIEW_ROWS = 18
 
 
 def encode_map(pixels: np.ndarray) -> bytes:

@@ -19,7 +19,6 @@ from reidprep.settings import DataSet
 from reidprep.shards.manifest import Plan, Row, write_manifest
 from reidprep.shards.stamp import source_stamp
 from reidprep.shards.store import Layer, Store, library_versions
-from reidprep.sources.checks import check
 from reidprep.sources.recognise import read_source
 from reidprep.sources.tree import Tree
 
@@ -49,10 +48,10 @@ def scan(dataset: DataSet, cache: Path, manifest: Path, threads: int) -> None:
             f"out:{bullets(unreadable, limit=None)}"
         )
     if unreadable:
+        _, listing = read_source(dataset, without=images.unreadable)
         listing.remarks.append(f"Unreadable, and left out:{bullets(unreadable)}")
-    listing.records = [record for record in listing.records if record.path not in images.unreadable]
     rows = [Row(*record, images.hashes[record.path], *places[images.hashes[record.path]]) for record in listing.records]
-    remarks = listing.remarks + check(listing, tree) + _copies_across_the_split(rows)
+    remarks = listing.remarks + _copies_across_the_split(rows)
 
     provenance = {
         "dataset": cache.stem,

@@ -1,5 +1,7 @@
 """Open a source, recognise its layout, and list it."""
 
+from collections.abc import Container
+
 from reidprep.cache.format import SPLITS
 from reidprep.errors import UserError
 from reidprep.images import is_image_name
@@ -15,10 +17,13 @@ MARKET_MARKS = {"bounding_box_train", "bounding_box_test"}
 SUBSETS = {"mini": splits.mini, "validation": splits.validation}
 
 
-def read_source(dataset: DataSet) -> tuple[Tree, Listing]:
-    """The source's files and its checked records, in the order of the cache's rows."""
+def read_source(dataset: DataSet, without: Container[str] = ()) -> tuple[Tree, Listing]:
+    """The source's files and its checked records, in the order of the cache's rows.
+
+    The paths in `without` are dropped before any split is made.
+    """
     tree, listing = _open(dataset)
-    records = listing.records
+    records = [record for record in listing.records if record.path not in without]
     if records and not records[0].split:
         records = splits.split_people(records, dataset.test_share, dataset.seed)
         trained, tested = (len({r.person for r in records if r.split == side}) for side in ("train", "test"))
@@ -31,7 +36,7 @@ def read_source(dataset: DataSet) -> tuple[Tree, Listing]:
         listing.remarks.append(f"This is the {dataset.subset} subset.")
     records = splits.choose_queries(records, dataset.seed)
     listing.records = sorted(records, key=lambda record: (SPLITS.index(record.split), record.path))
-    check(listing, tree)
+    listing.remarks += check(listing, tree)
     return tree, listing
 
 

@@ -44,11 +44,13 @@ def _write(out: Path, model: Model, batches: Iterable[np.ndarray], labels: Mappi
 
 
 class StoredEmbeddings:
-    def __init__(self, path: Path, model: Model) -> None:
-        self.path, self._file = path, EMBEDDINGS.open(path)
+    """An open embeddings file, as a sequence of paths with their vectors."""
+
+    def __init__(self, file: h5py.File, model: Model) -> None:
+        self.path = path = Path(file.filename)
         with reading(path):
-            maker, self.relative_to = self._file.attrs["model"], Path(self._file.attrs["relative_to"])
-            self._vectors, self._paths = self._file["embeddings"], self._file["paths"].asstr()
+            maker, self.relative_to = file.attrs["model"], Path(file.attrs["relative_to"])
+            self._vectors, self._paths = file["embeddings"], file["paths"].asstr()
         if maker != model.fingerprint:
             raise UserError(
                 f"{path} was made by another model ({maker[:12]}) than {model.run.folder} "

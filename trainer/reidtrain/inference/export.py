@@ -27,9 +27,9 @@ class PixelsToEmbedding(nn.Module):
         self.storage_size = embedder.model.storage_size
 
     def forward(self, images: Tensor) -> Tensor:
-        """N x H x W x 3 uint8 RGB, of any size, to N x D. It is resized as Pillow does: across, then down."""
+        """N x H x W x 3 uint8 RGB, of any size, to N x D."""
         pixels = images.permute(0, 3, 1, 2).float()
-        for size in ((pixels.shape[2], self.storage_size[1]), self.storage_size):
+        for size in ((pixels.shape[2], self.storage_size[1]), self.storage_size):  # as `to_rgb` resizes
             pixels = (F.interpolate(pixels, size, mode="bilinear", antialias=True) + 0.5).floor()
         rows = self.preprocessor(pixels.permute(0, 2, 3, 1).byte())
         return self.network.embed(to_inputs(rows, self.network.recipe.size))
@@ -56,7 +56,7 @@ def export(embedder: Embedder, out: Path) -> float:
     program.model.metadata_props["reidtrain_model"] = embedder.model.fingerprint
     with replacing(out) as partial:
         partial.write_bytes(program.model_proto.SerializeToString())
-        if not (cosine := _lowest_cosine(partial, embedder)) > MIN_COSINE:
+        if not (cosine := lowest_cosine(partial, embedder)) > MIN_COSINE:
             raise UserError(
                 f"The graph disagrees with PyTorch (cosine similarity {cosine:.4f}), so {out} was not written. "
                 "Upgrade onnxscript and onnxruntime."
@@ -64,7 +64,7 @@ def export(embedder: Embedder, out: Path) -> float:
     return cosine
 
 
-def _lowest_cosine(graph: Path, embedder: Embedder) -> float:
+def lowest_cosine(graph: Path, embedder: Embedder) -> float:
     from onnxruntime import InferenceSession
 
     session = InferenceSession(graph, providers=["CPUExecutionProvider"])

@@ -1,14 +1,17 @@
 """Finding unlabelled queries in a gallery, with a verdict on each match."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from reidprep.console import printable, table
 from reidprep.errors import UserError
 from reidtrain.inference.calibration import load_calibration
 from reidtrain.inference.embedder import Embedder
-from reidtrain.inference.embeddings import StoredEmbeddings
+from reidtrain.inference.embeddings import EMBEDDINGS, StoredEmbeddings
 from reidtrain.inference.pictures import files_at, lone_hdf5
 from reidtrain.retrieval.nearest import nearest
 from reidtrain.retrieval.verdicts import Calibration
@@ -52,7 +55,7 @@ class Search:
         return (
             f"Among {self.gallery_size:,} images, a match is a similarity of {self.threshold:.3f} or more. That is "
             f"set so that {self.calibration.false_match_rate:.1%} of searches for an absent person give a false "
-            f"match, on cameras like those of {self.calibration.cache}"
+            f"match, going by {self.calibration.people:,} people of {self.calibration.cache}"
             + (f", and is extrapolated from {largest:,} images." if self.gallery_size > largest else ".")
         )
 
@@ -66,16 +69,25 @@ class Search:
 
 
 def search(embedder: Embedder, gallery: Path, queries: list[Path], top: int) -> Search:
-    calibration = load_calibration(embedder.model)
     queries = list(dict.fromkeys(file for query in queries for file in files_at(query)))
-    files = files_at(gallery)
-    stored = StoredEmbeddings(gallery, embedder.model) if lone_hdf5(files) else None
-    images = files if stored is None else stored
-    if not len(images):
-        raise UserError(f"{gallery} holds no embeddings.")
+    if not lone_hdf5(files := files_at(gallery)):
+        return _rank(embedder, queries, files, embedder.batches(files), Path(), top)
+    with EMBEDDINGS.open(gallery) as file:
+        if not len(stored := StoredEmbeddings(file, embedder.model)):
+            raise UserError(f"{gallery} holds no embeddings.")
+        return _rank(embedder, queries, stored, stored.blocks(), stored.relative_to, top)
 
+
+def _rank(
+    embedder: Embedder,
+    queries: list[Path],
+    images: list[Path] | StoredEmbeddings,
+    blocks: Iterator[np.ndarray],
+    root: Path,
+    top: int,
+) -> Search:
+    calibration = load_calibration(embedder.model)
     vectors = embedder.model.gather(embedder.batches(queries), len(queries))
-    blocks = stored.blocks() if stored else embedder.batches(files)
     scores, positions = nearest(vectors, blocks, min(top, len(images)))
     threshold = calibration.threshold(len(images)) if calibration else None
 
@@ -87,4 +99,4 @@ def search(embedder: Embedder, gallery: Path, queries: list[Path], top: int) -> 
         query: [match(rank, *found) for rank, found in enumerate(zip(best, where, strict=True), 1)]
         for query, best, where in zip(queries, scores.tolist(), positions.tolist(), strict=True)
     }
-    return Search(matches, len(images), stored.relative_to if stored else Path(), calibration, threshold)
+    return Search(matches, len(images), root, calibration, threshold)

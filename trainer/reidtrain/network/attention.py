@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 
 class HybridAttention(nn.Module):
@@ -30,12 +31,12 @@ class HybridAttention(nn.Module):
         return (steered if self.centred else features) * self.spatial_gate(steered)
 
     def channel_gate(self, features: Tensor, edges: Tensor) -> Tensor:
-        both = features, edges
-        pooled = torch.cat([x.mean((2, 3)) for x in both] + [x.amax((2, 3)) for x in both], 1)
-        return self._gate(self.channel(self.channel_norm(pooled)))[:, :, None, None]
+        pooled = [pool(x, x.shape[2:]) for pool in (F.avg_pool2d, F.max_pool2d) for x in (features, edges)]
+        return self._gate(self.channel(self.channel_norm(torch.cat(pooled, 1).flatten(1))))[:, :, None, None]
 
     def spatial_gate(self, features: Tensor) -> Tensor:
-        pooled = torch.stack([features.mean(1), features.amax(1)], 1)
+        cells = features.permute(0, 2, 3, 1)  # as they lie in memory
+        pooled = torch.stack([cells.mean(3), cells.max(3).values], 3).permute(0, 3, 1, 2)
         return self._gate(self.spatial(self.spatial_norm(pooled)))
 
     def _gate(self, logits: Tensor) -> Tensor:

@@ -9,20 +9,21 @@ from reidprep.errors import UserError
 
 
 class Branch(nn.Module):
-    """A stem and four stages. The last stage keeps its input's resolution, so features are 1/16 size."""
+    """A stem and three or four stages. A fourth keeps the third's resolution, so features are 1/16 size."""
 
-    def __init__(self, name: str, channels: int, pretrained: bool) -> None:
+    def __init__(self, name: str, channels: int, stages: int, pretrained: bool) -> None:
         super().__init__()
         resnet = _create(name, min(channels, 3), pretrained)
         self.stem = nn.Sequential(resnet.conv1, resnet.bn1, resnet.act1, resnet.maxpool)
-        self.stages = nn.ModuleList(getattr(resnet, f"layer{number}") for number in (1, 2, 3, 4))
-        self.widths = FeatureInfo(resnet.feature_info, out_indices=(1, 2, 3, 4)).channels()
+        numbers = tuple(range(1, stages + 1))
+        self.stages = nn.ModuleList(getattr(resnet, f"layer{number}") for number in numbers)
+        self.widths = FeatureInfo(resnet.feature_info, out_indices=numbers).channels()
 
         first = next(module for module in self.stem.modules() if isinstance(module, nn.Conv2d))
         extra = torch.zeros_like(first.weight[:, :1]).expand(-1, channels - first.in_channels, -1, -1)
         first.weight, first.in_channels = nn.Parameter(torch.cat([first.weight.detach(), extra], 1)), channels
 
-        for module in self.stages[-1].modules():
+        for module in resnet.layer4.modules():
             if isinstance(module, nn.Conv2d):
                 module.stride = (1, 1)
             elif isinstance(module, nn.AvgPool2d):

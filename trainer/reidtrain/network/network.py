@@ -9,43 +9,53 @@ from reidtrain.network.efem import EFEM
 from reidtrain.network.fusion import Fusion
 from reidtrain.network.inputs import Inputs, blanked
 from reidtrain.network.irem import IREM, pool_parts
+from reidtrain.network.local_heads import LocalHeads
 from reidtrain.recipes.schema import ModelRecipe
 
 
 class Network(nn.Module):
+    """With IREM off, the whole image's feature stands in for the parts, so the heads keep their widths."""
+
     def __init__(self, recipe: ModelRecipe, pretrained: bool = False) -> None:
         super().__init__()
         self.recipe = recipe
         self.efem = EFEM(recipe, pretrained)
-        channels = self.efem.image.widths[-1]
-        relation = 2 * recipe.gru_width
-        self.irem = IREM(channels, recipe.gru_width) if recipe.irem else nn.Linear(channels, relation)
-        edge = self.efem.edge.widths[-1] if self.efem.edge else 0
-        self.enhance = Fusion(channels + edge, recipe.width, recipe.dropout)
+        channels, relation = self.efem.image.widths[-1], 2 * recipe.gru_width
+        edge_channels = self.efem.edge.widths[-1] if self.efem.edge else 0
+        self.irem = IREM(channels, recipe.gru_width) if recipe.irem else nn.Linear(channels, relation, bias=False)
+        self.enhance = Fusion(channels + edge_channels, recipe.width, recipe.dropout)
         self.fuse = Fusion(recipe.width + relation, recipe.width, recipe.dropout)
-        self.widths = [recipe.width]
-        if recipe.heads == "all":
-            self.parts = nn.ModuleList(nn.Linear(channels, 256, bias=False) for _ in range(recipe.part_heads))
-            self.widths += [channels, relation] + [256] * recipe.part_heads
+
+        if recipe.heads == "fused":
+            self.widths = [recipe.width]
+            self.necks = nn.ModuleList([nn.Identity()])
+        else:
+            self.local = LocalHeads(channels, recipe.local_width, recipe.local_heads)
+            self.widths = [recipe.width, channels, relation, *[recipe.local_width] * recipe.local_heads]
+            self.necks = nn.ModuleList(nn.BatchNorm1d(width) for width in self.widths)
         self.embedding_width = sum(self.widths)
-        self.necks = nn.ModuleList(nn.BatchNorm1d(w) if recipe.heads == "all" else nn.Identity() for w in self.widths)
 
     def forward(self, inputs: Inputs) -> list[Tensor]:
+        """A feature for each head, the fused one first."""
         if self.recipe.blank_inputs:
             inputs = blanked(inputs)
-        with mixed_precision(inputs.images.device, self.training):
-            maps, edge_maps = self.efem(inputs)
-        whole = maps[-1].float().mean((2, 3))
-        enhanced = self.enhance(whole, *(e.float().mean((2, 3)) for e in edge_maps[-1:]))
-        parts = pool_parts(maps[-1], inputs.masks, inputs.boxes) if self.recipe.irem else None
-        relation = self.irem(whole if parts is None else parts)
+        with mixed_precision(inputs.images.device, enabled=self.training):
+            maps = self.efem(inputs)
+        whole = generalised_mean(maps.attended, self.recipe.pooling_power)
+        enhanced = self.enhance(whole, *(generalised_mean(edges, 1) for edges in maps.edges))
+
+        parts = pool_parts(maps.plain, inputs.masks, inputs.boxes) if self.recipe.irem else whole[:, None]
+        relation = self.irem(parts).flatten(1)
+
         fused = self.fuse(enhanced, relation)
-        if self.recipe.heads == "fused":
-            return [fused]
-        groups = (
-            [whole] * len(self.parts) if parts is None else [g.mean(1) for g in parts.tensor_split(len(self.parts), 1)]
-        )
-        return [fused, whole, relation, *(head(g) for head, g in zip(self.parts, groups))]
+        return [fused] if self.recipe.heads == "fused" else [fused, whole, relation, *self.local(parts)]
 
     def embed(self, inputs: Inputs) -> Tensor:
-        return F.normalize(torch.cat([F.normalize(neck(f)) for neck, f in zip(self.necks, self(inputs))], 1))
+        """Every head with equal weight, as one unit vector: N x `embedding_width`."""
+        heads = [F.normalize(neck(feature)) for neck, feature in zip(self.necks, self(inputs), strict=True)]
+        return F.normalize(torch.cat(heads, 1))
+
+
+def generalised_mean(maps: Tensor, power: float) -> Tensor:
+    """GeM pooling, N x C x h x w to N x C: the mean at power 1, and closer to the maximum above it."""
+    return maps.float().clamp_min(1e-6).pow(power).mean((2, 3)).pow(1 / power)

@@ -15,16 +15,19 @@ class ModelRecipe(Settings):
     edge_backbone: str = "resnet18.tv_in1k"
     pretrained: bool = True
     size: tuple[Side, Side] = (256, 128)
+    stages: Literal[3, 4] = 4
     fourth_channel: Literal["mask", "edges"] = "mask"
     efem: bool = True
     irem: bool = True
     edge_scale: float = Field(0.5, ge=0.25, le=1)
     attention: Literal["centred", "paper"] = "centred"
+    pooling_power: float = Field(3, ge=1, le=6)
     gru_width: int = Field(256, ge=1)
     width: int = Field(512, ge=1)
     dropout: float = Field(0.0, ge=0, lt=1)
     heads: Literal["all", "fused"] = "all"
-    part_heads: int = Field(4, ge=0)
+    local_heads: int = Field(4, ge=0)
+    local_width: int = Field(256, ge=1)
     blank_inputs: bool = False
 
 
@@ -47,6 +50,7 @@ class LossRecipe(Settings):
     triplet: float = Field(1.0, ge=0)
     smoothing: float = Field(0.1, ge=0, lt=1)
     margin: float = Field(0.3, ge=0)
+    cosine_margin: float | None = Field(0.2, ge=0, le=1)
 
 
 class OptimiserRecipe(Settings):

@@ -51,6 +51,10 @@ def evaluate(
     query_ids, query_cameras = _labels(len(query), query_ids=query_ids, query_cameras=query_cameras)
     gallery_ids, gallery_cameras = _labels(len(gallery), gallery_ids=gallery_ids, gallery_cameras=gallery_cameras)
 
+    for ours, theirs in ((query_ids, gallery_ids), (query_cameras, gallery_cameras)):
+        if (ours.dtype.kind == "U") != (theirs.dtype.kind == "U"):
+            raise UserError("Query and gallery labels must both be numbers or both be names.")
+
     if rerank:
         from reidtrain.retrieval.rerank import reranked_rows  # scipy is slow to import
 

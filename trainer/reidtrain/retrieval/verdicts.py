@@ -7,6 +7,7 @@ A larger gallery holds closer look-alikes, so there is a threshold for each gall
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from reidprep.errors import UserError
 from reidprep.validation import Settings
@@ -87,7 +88,13 @@ def _thresholds(query: Labelled, gallery: Labelled, rate: float) -> tuple[list[i
         strangers = rng.permutation(scores[gallery.people != person])
         for offset in rng.integers(len(strangers), size=SHUFFLES):
             best.append(np.maximum.accumulate(np.maximum.reduceat(np.roll(strangers, offset)[:most], starts)))
-    return sizes.tolist(), np.quantile(best, 1 - rate, axis=0, method="higher").tolist()
+    margin = _small_sample_margin(len(np.unique(query.people)), rate) * np.std(best, axis=0)
+    return sizes.tolist(), np.maximum.accumulate(np.quantile(best, 1 - rate, axis=0) + margin).tolist()
+
+
+def _small_sample_margin(people: int, rate: float) -> float:
+    """In standard deviations: how much wider a prediction bound is from this few people than from very many."""
+    return max(0, stdtrit(people - 1, 1 - rate) * np.sqrt(1 + 1 / people) - ndtri(1 - rate))
 
 
 def _interpolate(size: int, sizes: list[int], thresholds: list[float]) -> float:

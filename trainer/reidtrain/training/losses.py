@@ -1,5 +1,7 @@
 """The losses (equations 12 to 16)."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -23,23 +25,39 @@ def batch_hard_triplet(features: Tensor, labels: Tensor, margin: float) -> Tenso
     return (farthest_positive - nearest_negative + margin).relu().mean()
 
 
+class Classifier(nn.Module):
+    """Equation 12's scores. With a `cosine_margin` they are scaled cosines, less the margin for the true class."""
+
+    def __init__(self, width: int, people: int, cosine_margin: float | None) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(0.001 * torch.randn(people, width))
+        self.cosine_margin = cosine_margin
+        self.scale = max(16, 3.2 * math.log(people))  # more classes need sharper scores
+
+    def forward(self, features: Tensor, labels: Tensor) -> Tensor:
+        if self.cosine_margin is None:
+            return F.linear(features, self.weight)
+        true = labels[:, None] == torch.arange(len(self.weight), device=labels.device)
+        return self.scale * (F.linear(F.normalize(features), F.normalize(self.weight)) - self.cosine_margin * true)
+
+
 class Objective(nn.Module):
-    """The network with a classifier on each head. The classifiers serve training only."""
+    """Equation 16, averaged over the network's heads. The classifiers serve training only."""
 
     def __init__(self, network: Network, people: int, recipe: LossRecipe) -> None:
         super().__init__()
         self.network, self.recipe = network, recipe
-        self.classifiers = nn.ModuleList(nn.Linear(width, people, bias=False) for width in network.widths)
-        for weight in self.classifiers.parameters():
-            nn.init.normal_(weight, std=0.001)
+        self.classifiers = nn.ModuleList(Classifier(width, people, recipe.cosine_margin) for width in network.widths)
 
     def forward(self, inputs: Inputs, labels: Tensor) -> tuple[Tensor, Tensor]:
-        features = self.network(inputs)
-        heads = zip(features, self.network.necks, self.classifiers, strict=True)
-        identity = torch.stack(
-            [F.cross_entropy(c(n(f)), labels, label_smoothing=self.recipe.smoothing) for f, n, c in heads]
-        ).mean()
-        triplet = torch.stack([batch_hard_triplet(f, labels, self.recipe.margin) for f in features]).mean()
+        """The loss, and a value for each of `READINGS`. Spread falls to 0 if all embeddings coincide."""
+        heads = zip(self.network(inputs), self.network.necks, self.classifiers, strict=True)
+        terms = []
+        for features, neck, classifier in heads:
+            scores, unit = classifier(neck(features), labels), F.normalize(features)
+            identity = F.cross_entropy(scores, labels, label_smoothing=self.recipe.smoothing)
+            triplet = batch_hard_triplet(unit, labels, self.recipe.margin)
+            terms.append(torch.stack([identity, triplet, unit.detach().var(0).sum()]))
+        identity, triplet, spread = torch.stack(terms).mean(0)
         loss = self.recipe.identity * identity + self.recipe.triplet * triplet
-        spread = F.normalize(features[0]).var(0).sum()
         return loss, torch.stack([loss, identity, triplet, spread]).detach()

@@ -1,0 +1,148 @@
+"""What is redone after each kind of change, and that the result is the same as starting afresh."""
+
+import json
+import os
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+from PIL import Image
+from safetensors.torch import load_file, save_file
+
+from helpers import assert_same_rows, contents, draw, prepare, reidprep, scan_error
+from reidprep import settings
+from reidprep.cache.reader import Cache
+from reidprep.fcn.weights import BUNDLED
+from reidprep.shards.stamp import is_up_to_date
+from reidprep.validation import assign
+
+LAYERS = ("images", "masks", "edges", "boxes")
+
+
+def add(source, _):
+    draw(source, ["0001/c1_new.jpg"])
+
+
+def remove(source, _):
+    (source / "0001/c1_000.jpg").unlink()
+
+
+def rename(source, _):
+    (source / "0001").rename(source / "0009")
+
+
+def edit_keeping_the_date(source, _):
+    before = (file := source / "0001/c1_000.jpg").stat()
+    Image.open(file).rotate(3).save(file)
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def other_weights(source, _):
+    weights = load_file(BUNDLED)
+    save_file(weights | {"logit.bias": weights["logit.bias"] + 1}, source.parent / "own.safetensors")
+    return f"fcn_weights={source.parent / 'own.safetensors'}"
+
+
+def new_code(_, monkeypatch):
+    monkeypatch.setattr(settings, "PREPROCESSING_VERSION", settings.PREPROCESSING_VERSION + 1)
+
+
+def rows_in_shards(cache):
+    """For each layer, how many rows it has ever been computed for."""
+    files = {layer: cache.with_suffix(".shards").glob(f"{layer}-*/*.npz") for layer in LAYERS}
+    columns = {"images": "hashes", "masks": "ends", "edges": "ends", "boxes": "part_boxes"}
+    return np.array([sum(len(np.load(file)[columns[layer]]) for file in files[layer]) for layer in LAYERS])
+
+
+def dates(cache):
+    return {file: file.stat().st_mtime_ns for file in cache.with_suffix(".shards").glob("*/*.npz")}
+
+
+@pytest.mark.parametrize(
+    ("change", "redone"),
+    [
+        (add, [1, 1, 1, 1]),
+        (edit_keeping_the_date, [1, 1, 1, 1]),
+        (remove, [0, 0, 0, 0]),
+        (rename, [0, 0, 0, 0]),
+        ("seed=3", [0, 0, 0, 0]),
+        ("canny_low=0.5", [0, 0, 12, 0]),
+        ("parts=5", [0, 0, 0, 12]),
+        ("mask_size=[128,64]", [0, 12, 12, 12]),
+        (other_weights, [0, 12, 12, 12]),
+        (new_code, [12, 12, 12, 12]),
+    ],
+)
+def test_a_change_redoes_exactly_what_depends_on_it(few, tmp_path, monkeypatch, change, redone):
+    prepare(few, cache := tmp_path / "c.h5")
+    before, written = rows_in_shards(cache), dates(cache)
+    assert is_up_to_date(settings.DataSet(source=few), cache)
+
+    changes = list(filter(None, [change if isinstance(change, str) else change(few, monkeypatch)]))
+    assert not is_up_to_date(settings.DataSet(**assign({"source": few}, changes)), cache)
+    prepare(few, cache, *changes)
+    assert (rows_in_shards(cache) - before).tolist() == redone
+    assert written.items() <= dates(cache).items()
+
+    prepare(few, tmp_path / "afresh.h5", *changes)
+    assert_same_rows(cache, tmp_path / "afresh.h5")
+
+
+def test_rows_depend_on_neither_shard_size_nor_jobs_nor_zipping(few, tmp_path):
+    prepare(few, tmp_path / "a.h5")
+    prepare(shutil.make_archive(few, "zip", tmp_path, few.name), tmp_path / "b.h5", "shard_size=1", jobs=3)
+    assert_same_rows(tmp_path / "a.h5", tmp_path / "b.h5")
+
+
+def test_a_reader_of_the_old_cache_is_not_disturbed(few, tmp_path):
+    prepare(few, cache := tmp_path / "c.h5")
+    expected = contents(cache)["train/part_boxes"]
+    with Cache(cache) as reader:
+        prepare(few, cache, "parts=3")
+        np.testing.assert_array_equal(reader.train.rows(range(len(expected))).part_boxes, expected)
+    assert contents(cache)["train/part_boxes"].shape[1] == 3
+
+
+def test_unreadable_images_are_all_named_and_skipped_only_on_request(few, tmp_path):
+    prepare(few, cache := tmp_path / "refused.h5")
+    old = cache.read_bytes()
+    broken = {f"0002/c1_empty{n}.jpg": b"" for n in range(25)}
+    broken["0001/c1_cut.jpg"] = (few / "0001/c1_000.jpg").read_bytes()[:900]
+    for name, content in broken.items():
+        (few / name).write_bytes(content)
+    message = scan_error(few)
+    assert all(name in message for name in broken)
+    assert cache.read_bytes() == old
+
+    prepare(few, cache, "skip_unreadable=true")
+    with h5py.File(cache) as file:
+        assert json.loads(file.attrs["selection"])["skipped"] == sorted(broken)
+        assert sum(len(file[split]["paths"]) for split in ("train", "query", "gallery")) == 12
+
+
+def test_a_damaged_shard_never_reaches_the_cache(few, tmp_path):
+    prepare(few, cache := tmp_path / "c.h5")
+    shutil.copy(cache, tmp_path / "good.h5")
+    (shard,) = tmp_path.glob("c.shards/edges-*/*.npz")
+    shard.write_bytes(shard.read_bytes()[:1000] + bytes(50) + shard.read_bytes()[1050:])
+    assert "damaged" in reidprep("assemble", tmp_path / "c.jsonl", ok=False).stderr
+    prepare(few, cache)
+    assert_same_rows(cache, tmp_path / "good.h5")
+
+
+def test_a_file_that_is_not_a_cache_is_never_replaced(few, tmp_path):
+    (tmp_path / "refused.h5").write_text("my thesis")
+    assert "will not be replaced" in scan_error(few)
+    assert (tmp_path / "refused.h5").read_text() == "my thesis"
+
+
+def test_names_are_numbered_and_large_crops_are_stored_at_the_masks_size(tmp_path):
+    source = draw(tmp_path / "in", [f"train/{p}/{c}/1.png" for p in ("bo", "al") for c in ("hall", "door")])
+    for file in source.rglob("*.png"):
+        Image.open(file).resize((150, 400)).save(file)
+    prepare(source, tmp_path / "c.h5")
+    rows = contents(tmp_path / "c.h5")
+    assert rows["train/images"].shape == (4, 256, 128, 3)
+    assert rows["train/person_ids"].tolist() == [0, 0, 1, 1]
+    assert rows["train/camera_names"].tolist() == [b"door", b"hall"] * 2

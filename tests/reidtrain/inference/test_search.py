@@ -1,0 +1,60 @@
+import json
+import shutil
+
+import h5py
+import pytest
+
+from helpers import Page, reidtrain
+from reidprep.synthetic import draw_pedestrian
+
+
+def search(run, gallery, *arguments):
+    return json.loads(reidtrain("search", "--model", run, "--gallery", gallery, *arguments, "--json").stdout)
+
+
+@pytest.fixture
+def stored(run, few):
+    reidtrain("embed", "--model", run, few, "--out", few.with_suffix(".h5"))
+    return few.with_suffix(".h5")
+
+
+def test_a_folder_and_its_embeddings_file_give_the_same_ranking(run, few, stored, tmp_path):
+    query = shutil.copy(few / "0003/c2_001.jpg", tmp_path / "who is this.jpg")
+    found = search(run, few, query, "--top=99")
+    assert found == search(run, stored, query, "--top=99")
+    matches = found["results"][0]["matches"]
+    assert len(matches) == 12
+    assert (matches[0]["path"], matches[0]["verdict"]) == (str(few / "0003/c2_001.jpg"), "match")
+    assert [m["verdict"] == "match" for m in matches] == [m["similarity"] >= found["threshold"] for m in matches]
+
+
+def test_most_absent_people_get_no_match(run, few, tmp_path):
+    (tmp_path / "strangers").mkdir()
+    for person in range(100, 130):
+        draw_pedestrian(person, person)[0].save(tmp_path / f"strangers/{person}.png")
+    verdicts = [result["verdict"] for result in search(run, few, tmp_path / "strangers")["results"]]
+    assert verdicts.count("no match") >= 20
+
+
+def test_recalibrating_moves_the_threshold(run_copy, cache, few):
+    query = few / "0001/c1_000.jpg"
+    strict = search(run_copy, few, query)["threshold"]
+    reidtrain("calibrate", "--model", run_copy, "--cache", cache, "--false-match-rate=0.6")
+    assert search(run_copy, few, query)["threshold"] < strict
+    (run_copy / "calibration.json").unlink()
+    assert search(run_copy, few, query)["results"][0]["verdict"] == "uncalibrated"
+
+
+def test_embeddings_of_another_model_or_a_newer_format_are_refused(run, few, stored):
+    for change, message in (({"model": "0" * 64}, "another model"), ({"embeddings_version": 2}, "format version 2")):
+        with h5py.File(stored, "r+") as file:
+            file.attrs.update(change)
+        assert message in reidtrain("search", "--model", run, "--gallery", stored, few / "0001", ok=False).stderr
+
+
+def test_the_page_holds_its_pictures_and_keeps_names_as_text(run, few, stored, tmp_path):
+    query = shutil.move(few / "0001/c1_000.jpg", tmp_path / '"><script>x.jpg')
+    reidtrain("search", "--model", run, "--gallery", stored, query, "--top=3", "--html", tmp_path / "s.html")
+    page = Page(tmp_path / "s.html")
+    assert page.is_self_contained() and '"><script>x.jpg' in page.text
+    assert len(page.links) == 3 and "File not found" in page.text

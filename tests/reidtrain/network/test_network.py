@@ -1,0 +1,90 @@
+import pytest
+import torch
+
+from helpers import random_inputs, tiny_recipe
+from reidprep.errors import UserError
+from reidtrain.network.branch import Branch
+from reidtrain.network.fusion import Fusion
+from reidtrain.network.inputs import blanked, mirrored
+from reidtrain.network.network import Network
+from reidtrain.recipes import load_recipe
+from reidtrain.training.losses import Objective
+
+SWITCHES = [[f"model.efem={efem}", f"model.irem={irem}"] for efem in (True, False) for irem in (True, False)]
+LABELS = torch.tensor([0, 0, 1, 1])
+
+
+def after_a_few_steps(recipe):
+    """Gates start at zero weights, so the layers before them get a gradient only from the second step."""
+    objective = Objective(Network(recipe.model), 2, recipe.loss)
+    optimiser = torch.optim.Adam(objective.parameters(), 1e-2)
+    for _ in range(4):
+        optimiser.zero_grad()
+        objective(random_inputs(), LABELS)[0].backward()
+        optimiser.step()
+    return objective
+
+
+@pytest.mark.parametrize("name", ["default", "paper", "compact"])
+@pytest.mark.parametrize("switches", SWITCHES, ids=str)
+def test_every_parameter_gets_a_gradient(name, switches):
+    objective = after_a_few_steps(tiny_recipe(*switches, name=name))
+    assert [key for key, value in objective.named_parameters() if value.grad is None or not value.grad.any()] == []
+
+
+@pytest.mark.parametrize("name", ["default", "paper"])
+def test_the_embedding_depends_on_mask_edges_and_order_of_parts(name):
+    network, inputs = after_a_few_steps(tiny_recipe(name=name)).network.eval(), random_inputs()
+    plain = network.embed(inputs)
+    torch.testing.assert_close(plain.norm(dim=1), torch.ones(4))
+    for change in ({"masks": 1 - inputs.masks}, {"edges": 0 * inputs.edges}, {"boxes": inputs.boxes.flip(1)}):
+        assert (network.embed(inputs._replace(**change)) - plain).abs().max() > 1e-6, change.keys()
+
+
+def test_the_control_ignores_all_three():
+    network, inputs = after_a_few_steps(tiny_recipe("model.blank_inputs=true")).network.eval(), random_inputs()
+    assert torch.equal(network.embed(inputs), network.embed(random_inputs()._replace(images=inputs.images)))
+    assert blanked(inputs).boxes[0, 1].tolist() == [0, 0.125, 1, 0.25]
+
+
+def test_every_variant_of_the_ablation_has_the_same_embedding_width():
+    networks = [Network(tiny_recipe(*switches).model).eval() for switches in SWITCHES]
+    assert {network.embed(random_inputs()).shape[1] for network in networks} == {networks[0].embedding_width}
+
+
+@pytest.mark.parametrize("parts", [1, 3, 5])
+def test_any_number_of_parts(parts):
+    assert Network(tiny_recipe().model).eval().embed(random_inputs(parts=parts)).isfinite().all()
+
+
+@torch.no_grad()
+def test_the_papers_network_is_resnet50_and_resnet18_with_last_stride_1():
+    efem = Network(load_recipe("paper").model).efem
+    maps = efem(random_inputs(2, (256, 128)))
+    assert (maps.attended.shape, maps.edges[0].shape) == ((2, 2048, 16, 8), (2, 512, 16, 8))
+    assert [attention.channel.weight.shape for attention in efem.attention] == [
+        (4 * edge, 2 * 5 * edge) for edge in (64, 128, 256, 512)
+    ]
+
+
+def test_equation_11_worked_out_on_paper():
+    fusion = Fusion(3, 2, dropout=0.5).eval()
+    fusion.project.weight.data = torch.tensor([[1.0, 2.0, 3.0], [-1.0, 0.0, -1.0]])
+    assert fusion(torch.tensor([[1.0, 1.0]]), torch.tensor([[2.0]]))[0].tolist() == pytest.approx([9, 0], abs=1e-3)
+
+
+def test_mirroring_moves_the_boxes():
+    assert mirrored(random_inputs()).boxes[0, 0, ::2].tolist() == pytest.approx([0.1, 0.8])
+
+
+@pytest.mark.parametrize(
+    ("name", "pretrained", "message"),
+    [
+        ("resnot18", False, "no backbone"),
+        ("test_vit", False, "not a ResNet"),
+        ("resnet18.nowhere", True, "Could not get"),
+    ],
+)
+def test_a_bad_backbone_is_named(name, pretrained, message):
+    with pytest.raises(UserError, match=message):
+        Branch(name, 4, 4, pretrained)
