@@ -14,7 +14,10 @@ ONCE = {"repeats": 1, "warm_up": False}
 
 def rows(_: Setting) -> Iterator[Row]:
     for sizes, rerank, options in ((MARKET, False, {}), (MSMT17_PART, False, ONCE), (MARKET, True, ONCE)):
-        ours, theirs = measure(our_scores, sizes, rerank, **options), measure_peer(their_scores, sizes, rerank, **options)
+        ours, theirs = (
+            measure(our_scores, sizes, rerank, **options),
+            measure_peer(their_scores, sizes, rerank, **options),
+        )
         note = f"mAP {ours.answer[0]:.2f}; {agreement(ours, theirs, 1e-3 if rerank else 1e-5)}"
         yield Row(_name(sizes, rerank), ours, theirs, note)
     for rerank in (False, True):

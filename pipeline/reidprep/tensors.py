@@ -1,5 +1,8 @@
 """The tensor conventions that the FCN, Canny and the re-identification network share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -40,3 +43,10 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 
 def mixed_precision(device: torch.device, enabled: bool = True) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=enabled and has_fast_bfloat16(device))
+
+
+@contextmanager
+def exact_inference() -> Iterator[None]:
+    """No gradients, and true float32: by default, a GPU's convolutions round to TensorFloat-32."""
+    with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield

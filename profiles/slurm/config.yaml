@@ -10,14 +10,16 @@ set-threads:
   scan: 4
   process: 1
   assemble: 1
+  train: 8
+  ablate: 8
 set-resources:
   process:
     gpu: 1 # remove this line on a cluster without GPUs
     mem_mb: 6000
-  train_market: &training
+  train: &training
     gpu: 1
     mem_mb: 16000
     runtime: 240
-  ablate_market:
+  ablate:
     <<: *training
     runtime: 1440

@@ -16,7 +16,7 @@ from reidprep.preprocess.edges import person_edges
 from reidprep.preprocess.masks import segment
 from reidprep.shards.manifest import Plan
 from reidprep.shards.store import joined
-from reidprep.tensors import best_device
+from reidprep.tensors import best_device, exact_inference
 
 BATCH_SIZES = {"cpu": 8, "cuda": 128}
 
@@ -27,7 +27,6 @@ class ShardProcessor:
     def __init__(self, plan: Plan) -> None:
         self.store, self.settings, self.device = plan.store, plan.preprocessing, best_device()
         torch.set_num_threads(1)
-        torch.backends.cudnn.allow_tf32 = False
 
     @cached_property
     def fcn(self) -> nn.Module:
@@ -53,7 +52,7 @@ class ShardProcessor:
             boxes, empty = self._in_batches(partial(part_boxes, parts=settings.parts), masks)
             store.boxes.save(shard, part_boxes=boxes.astype(np.int16), empty_parts=empty.sum(1))
 
-    @torch.inference_mode()
+    @exact_inference()
     def _in_batches(self, step: Callable[..., Sequence[Tensor]], *columns: np.ndarray) -> list[np.ndarray]:
         count, size = len(columns[0]), BATCH_SIZES[self.device.type]
         results = []

@@ -3,6 +3,7 @@
 import csv
 import io
 import posixpath
+import re
 import unicodedata
 from collections.abc import Iterator
 from itertools import islice
@@ -13,6 +14,7 @@ from reidprep.sources.tree import Tree
 
 SUFFIXES = (".csv", ".tsv")
 COLUMNS = ("path", "person", "camera", "split")
+NOT_AVAILABLE = ("n/a", "#n/a")
 DELIMITERS = ",;\t|"
 MAX_LINES_ABOVE_HEADER = 50
 
@@ -42,7 +44,7 @@ def read_table(tree: Tree, name: str) -> Listing:
                 lines[line] = _record(dict(zip(header, cells, strict=False)))
     except csv.Error as error:
         raise UserError(f"{file} has a quotation mark that is stray or never closed ({error}).") from None
-    problems += _incomplete(lines)
+    problems += [*_incomplete(lines), *_spelt_two_ways(lines)]
     if problems:
         raise UserError(f"{file} has rows that cannot be read:{bullets(problems)}")
     return Listing("CSV", [record._replace(split=SPLIT_NAMES.get(record.split, "")) for record in lines.values()])
@@ -72,6 +74,7 @@ def _is_misnamed(title: str, header: list[str]) -> bool:
 
 def _record(cells: dict[str, str]) -> Record:
     path, person, camera, split = (cells.get(column, "") for column in COLUMNS)
+    person, camera = ("" if name.lower() in NOT_AVAILABLE else name for name in (person, camera))
     person, camera = (unicodedata.normalize("NFC", name) for name in (person, camera))
     return Record(path and posixpath.normpath(path.replace("\\", "/")), person, camera, split.lower())
 
@@ -84,4 +87,15 @@ def _incomplete(lines: dict[int, Record]) -> Iterator[str]:
             if not getattr(record, column) and column in used | {"path", "person"}:
                 yield f"line {line}: the {column} is empty"
         if record.split and record.split not in SPLIT_NAMES:
-            yield f"line {line}: the split is '{record.split}', not train, query, gallery or test"
+            yield f"line {line}: the split is {record.split!r}, not train, query, gallery or test"
+
+
+def _spelt_two_ways(lines: dict[int, Record]) -> Iterator[str]:
+    """Bob and bob, or 7, 007 and 7.0, may be one label or several, and only the user knows."""
+    for column in ("person", "camera"):
+        first_lines = {getattr(record, column): line for line, record in reversed(lines.items())}
+        spellings: dict[str, str] = {}
+        for label in sorted(first_lines, key=first_lines.__getitem__):
+            plain = re.sub(r"^0*(\d+)(?:[.,]0*)?$", r"\1", unicodedata.normalize("NFKC", label).casefold())
+            if (first := spellings.setdefault(plain, label)) != label:
+                yield f"line {first_lines[label]}: the {column} {label!r} looks like {first!r}; respell one"

@@ -53,7 +53,9 @@ class Tree(ABC):
             if self._stat(name)[0] > MAX_FILE_BYTES:
                 raise UserError(f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
             return self._read(name)
-        except (FileNotFoundError, KeyError):
+        except UserError:
+            raise
+        except (FileNotFoundError, KeyError, ValueError):
             raise UserError("no such file") from None
         except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
             raise UserError(getattr(error, "strerror", None) or f"cannot be unpacked ({error})") from None
@@ -71,7 +73,7 @@ class Tree(ABC):
         """Numbers that change whenever the file does, found without reading it."""
         try:
             return self._stat(name)
-        except (OSError, KeyError):
+        except (OSError, KeyError, ValueError):
             return ()
 
     @abstractmethod

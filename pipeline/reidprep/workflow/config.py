@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 from uuid import uuid4
 
-from joblib import cpu_count
 from pydantic import Field, PrivateAttr
 
 from reidprep.console import say
@@ -17,7 +16,7 @@ from reidprep.settings import DataSet
 from reidprep.shards.stamp import is_up_to_date
 from reidprep.validation import Settings
 
-MAX_LOCAL_JOBS = 16
+MAX_JOBS = 16  # each pays for importing torch
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_]+$")]
 
 
@@ -51,6 +50,9 @@ class Config(Settings):
         """A name for this run's job files. No two runs share one, so none finds another's locks or leftovers."""
         return f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid4().hex[:6]}"
 
+    def job_file(self, name: str, step: str) -> str:
+        return f"logs/{name}/{self.invocation}/{step}"
+
     def cache(self, name: str) -> Path:
         return self.out or self.caches / f"{name}.h5"
 
@@ -58,8 +60,9 @@ class Config(Settings):
         dataset = self.datasets[name]
         return dataset.model_copy(update={"source": self.raw / dataset.source})
 
-    def job_count(self, cores: int | None) -> int:
-        return self.jobs or min(cores or MAX_LOCAL_JOBS, cpu_count(), MAX_LOCAL_JOBS)
+    def job_count(self, resources: Any) -> int:
+        """One job for each that a cluster may run at once, or else for each core."""
+        return self.jobs or min(resources.nodes or resources.cores or 1, MAX_JOBS)
 
     def scan_arguments(self, name: str) -> list[str]:
         values = self.dataset(name).model_dump(mode="json", exclude_defaults=True, exclude={"where_to_get"})
@@ -67,7 +70,7 @@ class Config(Settings):
         settings = [f"--set={key}={json.dumps(value, ensure_ascii=False)}" for key, value in values.items()]
         return [str(source), f"--out={self.cache(name)}", *settings]
 
-    def pending(self, name: str) -> list[str]:
+    def pending(self, name: str, resources: Any) -> list[str]:
         """The job file to ask for so that the cache is up to date; none if it already is.
 
         The cache itself is never a rule's output, because Snakemake deletes outputs before it remakes them.
@@ -79,5 +82,5 @@ class Config(Settings):
                 sys.exit(f"Error: {error}")
             if fresh:
                 say(f"{self.cache(name)} is up to date.")
-            self._pending[name] = [] if fresh else [f"logs/{name}/{self.invocation}/assembled"]
+            self._pending[name] = [] if fresh else [self.job_file(name, f"assembled-from-{self.job_count(resources)}")]
         return self._pending[name]

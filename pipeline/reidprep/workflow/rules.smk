@@ -23,7 +23,7 @@ for name in settings.datasets:
         name:
             f"prepare_{name}"
         input:
-            lambda wildcards, name=name: settings.pending(name),
+            lambda wildcards, name=name: settings.pending(name, workflow.resource_settings),
         localrule: True
 
 
@@ -63,16 +63,13 @@ rule process:
 rule assemble:
     input:
         manifest=rules.scan.output,
-        shards=expand(
-            rules.process.output,
-            job=range(1, settings.job_count(workflow.resource_settings.cores) + 1),
-            jobs=settings.job_count(workflow.resource_settings.cores),
-            allow_missing=True,
+        shards=lambda wildcards: expand(
+            rules.process.output, job=range(1, int(wildcards.jobs) + 1), **wildcards
         ),
     output:
-        temp(touch("logs/{name}/{invocation}/assembled")),
+        temp(touch("logs/{name}/{invocation}/assembled-from-{jobs}")),
     log:
-        "logs/{name}/{invocation}/assemble.log",
+        "logs/{name}/{invocation}/assemble-from-{jobs}.log",
     params:
         reidprep=REIDPREP,
     threads: 1

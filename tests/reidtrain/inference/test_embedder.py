@@ -57,6 +57,13 @@ def test_bad_images_are_refused_by_name(embed, image, message):
         embed([image])
 
 
+def test_all_broken_files_are_named_before_any_is_embedded(embed, people, tmp_path):
+    for name in ("a.jpg", "b.jpg"):
+        (tmp_path / name).touch()
+    with pytest.raises(UserError, match=r"(?s)a.jpg.*b.jpg"):
+        next(embed.batches([*people.glob("*/*"), *sorted(tmp_path.iterdir())]))
+
+
 def test_raw_files_and_the_cache_agree(embed, cache, people):
     np.testing.assert_allclose(embed(paths_of(cache, people)), embed(cache), atol=1e-4)
 

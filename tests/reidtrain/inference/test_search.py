@@ -4,8 +4,8 @@ import shutil
 import h5py
 import pytest
 
-from helpers import Page, reidtrain
-from reidprep.synthetic import draw_pedestrian
+from helpers import Page, prepare, reidtrain
+from reidprep.synthetic import write_pedestrians
 
 
 def search(run, gallery, *arguments):
@@ -28,12 +28,13 @@ def test_a_folder_and_its_embeddings_file_give_the_same_ranking(run, few, stored
     assert [m["verdict"] == "match" for m in matches] == [m["similarity"] >= found["threshold"] for m in matches]
 
 
-def test_most_absent_people_get_no_match(run, few, tmp_path):
-    (tmp_path / "strangers").mkdir()
-    for person in range(100, 130):
-        draw_pedestrian(person, person)[0].save(tmp_path / f"strangers/{person}.png")
-    verdicts = [result["verdict"] for result in search(run, few, tmp_path / "strangers")["results"]]
-    assert verdicts.count("no match") >= 20
+def test_absent_people_get_no_match_after_calibrating_on_the_users_own_cache(run_copy, few, tmp_path):
+    write_pedestrians(tmp_path / "site", 50, 3, seed=1)
+    prepare(tmp_path / "site", tmp_path / "site.h5", "test_share=1")
+    reidtrain("calibrate", "--model", run_copy, "--cache", tmp_path / "site.h5")
+    write_pedestrians(tmp_path / "strangers", 40, 1, seed=2)
+    verdicts = [result["verdict"] for result in search(run_copy, few, tmp_path / "strangers")["results"]]
+    assert verdicts.count("no match") >= 33
 
 
 def test_recalibrating_moves_the_threshold(run_copy, cache, few):

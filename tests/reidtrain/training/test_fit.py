@@ -6,13 +6,14 @@ import torch
 from safetensors.torch import load_file
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from helpers import TINY_OPTIONS, draw, finish, kill_when, prepare, reidtrain, start, tiny_recipe
+from helpers import TINY_OPTIONS, draw, finish, kill_when, prepare, random_inputs, reidtrain, start, tiny_recipe
 from reidprep.files import locked
 from reidtrain.network.inputs import to_inputs
 from reidtrain.network.network import Network
 from reidtrain.runs import Run
 from reidtrain.training import progress
-from reidtrain.training.loop import Trainer
+from reidtrain.training.loop import MIN_SPREAD, Trainer
+from reidtrain.training.losses import READINGS, Objective
 from reidtrain.training.ranks import Ranks
 
 
@@ -74,6 +75,14 @@ def test_a_broken_run_stops_and_keeps_the_last_good_state(cache, tmp_path, monke
     assert "Epoch 3/3" in fit(cache, "--epochs=3", "--out", tmp_path, "--resume").stderr
 
 
+def test_dropout_does_not_hide_a_collapse():
+    recipe = tiny_recipe(name="paper")
+    objective = Objective(Network(recipe.model), 2, recipe.loss)
+    objective.network.fuse.norm.weight.data.zero_()
+    objective.network.fuse.norm.bias.data.fill_(1)
+    assert objective(random_inputs(), torch.tensor([0, 0, 1, 1]))[1][READINGS.index("spread")] < MIN_SPREAD
+
+
 def test_a_run_of_days_names_the_compact_recipe(cache, tmp_path, monkeypatch):
     monkeypatch.setattr(progress, "SECONDS_TO_JUDGE_SPEED", 0)
     monkeypatch.setattr(progress, "DAY", 1e-6)
@@ -98,7 +107,8 @@ def test_fine_tuning_on_other_people_without_cameras_and_a_tiny_gallery(run, tmp
 RECORD_WEIGHTS = """
 import os, torch
 from reidtrain.cli import main
-from reidtrain.training.loop import Trainer
+from reidtrain.training.loop import MIN_SPREAD, Trainer
+from reidtrain.training.losses import READINGS, Objective
 
 train = Trainer.train
 def train_and_record(self):

@@ -10,12 +10,15 @@ import torch
 
 from reidprep.cache.reader import Cache
 from reidprep.console import track
-from reidprep.errors import UserError
+from reidprep.errors import UserError, bullets
 from reidprep.files import file_sha256
 from reidprep.preprocess.preprocessor import Preprocessor
+from reidprep.tensors import exact_inference
 from reidtrain.batches.loader import read_ahead
 from reidtrain.inference.model import Model
-from reidtrain.inference.pictures import Picture, Source, as_pictures, lone_hdf5, pixels_of
+from reidtrain.inference.pictures import Picture, Source, as_pictures, lone_hdf5, pixels_of, unreadable
+
+DECODING_THREADS = {"cuda": 8}
 
 
 class Embedder:
@@ -47,15 +50,18 @@ class Embedder:
         return self.model.gather(self.batches(sources), len(sources))
 
     def batches(self, pictures: Sequence[Picture]) -> Iterator[np.ndarray]:
+        """Files are all read once first, so that a broken one does not end a long job near its end."""
         model = self.model
+        groups = [pictures[start : start + model.batch_size] for start in range(0, len(pictures), model.batch_size)]
+        threads = DECODING_THREADS.get(model.device.type, 1)
+        checked = track(read_ahead(unreadable, groups, threads), "Checking", len(groups))
+        if problems := list(chain.from_iterable(checked)):
+            raise UserError(f"These images cannot be read. Replace or remove them:{bullets(problems, limit=None)}")
 
-        def decode(start: int) -> torch.Tensor:
-            batch = pictures[start : start + model.batch_size]
-            return torch.from_numpy(np.stack([pixels_of(picture, model.storage_size) for picture in batch]))
+        def decode(group: Sequence[Picture]) -> torch.Tensor:
+            return torch.from_numpy(np.stack([pixels_of(picture, model.storage_size) for picture in group]))
 
-        starts = range(0, len(pictures), model.batch_size)
-        threads = 1 if model.device.type == "cpu" else 4
-        for pixels in track(read_ahead(decode, starts, threads), "Embedding", len(starts)):
-            with torch.inference_mode():
+        for pixels in track(read_ahead(decode, groups, threads), "Embedding", len(groups)):
+            with exact_inference():
                 rows = self.preprocessor(pixels.to(model.device))
             yield model.embed_rows(rows)

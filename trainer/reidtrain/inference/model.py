@@ -13,7 +13,7 @@ from reidprep.console import track
 from reidprep.errors import UserError, bullets
 from reidprep.files import write_whole
 from reidprep.settings import Preprocessing
-from reidprep.tensors import best_device
+from reidprep.tensors import best_device, exact_inference
 from reidprep.validation import differences
 from reidtrain.batches.loader import Loader, in_order
 from reidtrain.network.inputs import mirrored, to_inputs
@@ -37,7 +37,7 @@ def save_model(run: Run, network: Network, cache: Cache) -> None:
 
 
 class Model:
-    """Computes in float32, so that an embedding depends on neither the hardware nor the batch."""
+    """Computes in float32, so that embeddings from different machines and batches can be compared."""
 
     def __init__(self, folder: str | Path, device: str | torch.device | None = None, flip: bool = False) -> None:
         self.run, self.flip = Run(Path(folder)), flip
@@ -68,7 +68,7 @@ class Model:
                 f"settings (its FCN weights are {self.run.fcn}):{bullets(changes)}"
             )
 
-    @torch.inference_mode()
+    @exact_inference()
     def embed_rows(self, rows: Sequence[Tensor]) -> np.ndarray:
         inputs = to_inputs(rows, self.recipe.size)
         vectors = self.network.embed(inputs)

@@ -56,6 +56,17 @@ def pixels_of(picture: Picture, size: Size | None) -> np.ndarray:
         raise UserError(f"{picture}: {error}") from None
 
 
+def unreadable(pictures: Iterable[Picture]) -> list[str]:
+    """A line for each file that cannot be decoded."""
+    problems = []
+    for file in (picture for picture in pictures if isinstance(picture, Path)):
+        try:
+            open_image(file)
+        except UserError as error:
+            problems.append(f"{file}: {error}")
+    return problems
+
+
 def _checked(array: np.ndarray) -> np.ndarray:
     if array.dtype != np.uint8:
         raise UserError(f"An image array must be uint8, from 0 to 255, and this one is {array.dtype}.")

@@ -24,11 +24,11 @@ class Network(nn.Module):
         edge_channels = self.efem.edge.widths[-1] if self.efem.edge else 0
         self.irem = IREM(channels, recipe.gru_width) if recipe.irem else nn.Linear(channels, relation, bias=False)
         self.enhance = Fusion(channels + edge_channels, recipe.width, recipe.dropout)
-        self.fuse = Fusion(recipe.width + relation, recipe.width, recipe.dropout)
+        self.fuse = Fusion(recipe.width + relation, recipe.width, dropout=0)
 
         if recipe.heads == "fused":
             self.widths = [recipe.width]
-            self.necks = nn.ModuleList([nn.Identity()])
+            self.necks = nn.ModuleList([nn.Dropout(recipe.dropout)])  # after the fusion, where it hides no collapse
         else:
             self.local = LocalHeads(channels, recipe.local_width, recipe.local_heads)
             self.widths = [recipe.width, channels, relation, *[recipe.local_width] * recipe.local_heads]

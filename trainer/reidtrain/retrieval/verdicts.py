@@ -88,13 +88,18 @@ def _thresholds(query: Labelled, gallery: Labelled, rate: float) -> tuple[list[i
         strangers = rng.permutation(scores[gallery.people != person])
         for offset in rng.integers(len(strangers), size=SHUFFLES):
             best.append(np.maximum.accumulate(np.maximum.reduceat(np.roll(strangers, offset)[:most], starts)))
-    margin = _small_sample_margin(len(np.unique(query.people)), rate) * np.std(best, axis=0)
-    return sizes.tolist(), np.maximum.accumulate(np.quantile(best, 1 - rate, axis=0) + margin).tolist()
+    return sizes.tolist(), np.maximum.accumulate(_upper_bound(best, len(np.unique(query.people)), rate)).tolist()
 
 
-def _small_sample_margin(people: int, rate: float) -> float:
-    """In standard deviations: how much wider a prediction bound is from this few people than from very many."""
-    return max(0, stdtrit(people - 1, 1 - rate) * np.sqrt(1 + 1 / people) - ndtri(1 - rate))
+def _upper_bound(samples: list[np.ndarray], people: int, rate: float) -> np.ndarray:
+    """A value that a new person exceeds at `rate`.
+
+    The samples come from only so many people, and their plain quantile would be too low. This is the higher
+    of two corrections for that: the conformal one, and Student's, which still works for very few people.
+    """
+    conformal = np.quantile(samples, min(1, (1 - rate) * (1 + 1 / people)), axis=0)
+    widening = stdtrit(people - 1, 1 - rate) * np.sqrt(1 + 1 / people) - ndtri(1 - rate)
+    return np.maximum(conformal, np.quantile(samples, 1 - rate, axis=0) + widening * np.std(samples, axis=0))
 
 
 def _interpolate(size: int, sizes: list[int], thresholds: list[float]) -> float:

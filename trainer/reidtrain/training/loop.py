@@ -9,6 +9,7 @@ from torch import Tensor
 
 from reidprep.cache.reader import Split
 from reidprep.errors import UserError
+from reidprep.files import write_csv
 from reidtrain.batches.augment import augment
 from reidtrain.batches.loader import Loader
 from reidtrain.batches.sampler import Sampler
@@ -45,6 +46,9 @@ class Trainer:
     def train(self) -> None:
         if self.loader.fits_on_device():
             self.loader.hold_on_device()
+        if self.history and self.ranks.leads:
+            write_csv(self.run.log, self.history)  # a kill may have come between the state and the log
+        torch.backends.cudnn.benchmark = True
         self.objective.train()
         for epoch in range(len(self.history), self.recipe.epochs):
             self.history.append(self.epoch(epoch))

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import TypeVar
 
@@ -14,16 +15,16 @@ DAY = 24 * 3600
 SECONDS_TO_JUDGE_SPEED = 15
 
 
+@dataclass
 class Progress:
-    def __init__(self, run: Run, epochs: int, steps: int, images_per_step: int, silent: bool) -> None:
-        self.run, self.epochs, self.steps, self.images_per_step, self.silent = (
-            run,
-            epochs,
-            steps,
-            images_per_step,
-            silent,
-        )
-        self.losses: dict[str, float] = {}
+    run: Run
+    epochs: int
+    steps: int  # in an epoch
+    images_per_step: int
+    silent: bool
+    losses: dict[str, float] = field(default_factory=dict)  # the latest, for the progress line
+
+    def __post_init__(self) -> None:
         self._first_step_ended = self._seconds_per_step = 0.0
         self._steps_timed = self._steps_left = 0
         self._warned = False
@@ -38,8 +39,8 @@ class Progress:
             return
         write_csv(self.run.log, history)
         row = history[-1]
-        say(f"Epoch {row['epoch']}/{self.epochs}  {self._describe(row, row['images_per_second'])}"
-            f"  ({row['data_wait']:.0%} waiting for data)")  # fmt: skip
+        summary = self._describe(row, row["images_per_second"])
+        say(f"Epoch {row['epoch']}/{self.epochs}  {summary}  ({row['data_wait']:.0%} waiting for data)")
         if find_spec("tensorboard"):
             from torch.utils.tensorboard import SummaryWriter
 
@@ -65,6 +66,5 @@ class Progress:
 
     def _describe(self, losses: dict[str, float], speed: float) -> str:
         parts = [f"{name} {losses[name]:.3f}" for name in ("loss", "identity", "triplet") if name in losses]
-        return "  ".join(
-            [*parts, f"{speed:,.0f} images/s", f"{duration(self._steps_left * self._seconds_per_step)} left"]
-        )
+        left = duration(self._steps_left * self._seconds_per_step)
+        return "  ".join([*parts, f"{speed:,.0f} images/s", f"{left} left"])
