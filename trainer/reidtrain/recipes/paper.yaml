@@ -2,4 +2,4 @@
 model: {edge_scale: 1, attention: paper, pooling_power: 1, heads: fused, dropout: 0.2}
 augment: {shift: 0, swap_background: 0}
 loss: {identity: 0.3, triplet: 0.7, cosine_margin: null}
-optimiser: {name: sgd, rate: 0.05, backbone_rate: 0.005, decay: quarter_cosine}
+optimiser: {rate: 3.5e-4, backbone_rate: 3.5e-4, decay: quarter_cosine}
