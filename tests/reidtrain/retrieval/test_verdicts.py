@@ -22,7 +22,7 @@ CALIBRATION = calibrate(sightings(CENTRES, 1), sightings(CENTRES, 2), 0.05, "mod
 @pytest.mark.parametrize(("size", "lowest"), [(1, 0.03), (30, 0.03), (900, 0.03), (10_000, 0.003)])
 def test_new_strangers_match_at_the_stated_rate_and_less_often_when_extrapolated(size, lowest):
     strangers, gallery = (unit(RNG.normal(size=(count, 64))) for count in (3000, size))
-    assert lowest < ((strangers @ gallery.T).max(1) >= CALIBRATION.threshold(size)).mean() < 0.07
+    assert lowest < ((strangers @ gallery.T).max(1) >= CALIBRATION.thresholds.at(size)).mean() < 0.07
 
 
 def test_the_rates_are_measured_on_the_other_half():

@@ -51,7 +51,7 @@ class Search:
     def explanation(self) -> str:
         if self.calibration is None:
             return "This model has no verdict thresholds. Set them with `reidtrain calibrate`."
-        largest = self.calibration.gallery_sizes[-1]
+        largest = self.calibration.thresholds.gallery_sizes[-1]
         return (
             f"Among {self.gallery_size:,} images, a match is a similarity of {self.threshold:.3f} or more. That is "
             f"set so that {self.calibration.false_match_rate:.1%} of searches for an absent person give a false "
@@ -89,7 +89,7 @@ def _rank(
     calibration = load_calibration(embedder.model)
     vectors = embedder.model.gather(embedder.batches(queries), len(queries))
     scores, positions = nearest(vectors, blocks, min(top, len(images)))
-    threshold = calibration.threshold(len(images)) if calibration else None
+    threshold = calibration.thresholds.at(len(images)) if calibration else None
 
     def match(rank: int, score: float, position: int) -> Match:
         verdict = "uncalibrated" if threshold is None else "match" if score >= threshold else "no match"

@@ -29,21 +29,30 @@ class Labelled(NamedTuple):
         return Labelled(*(column[kept] for column in self))
 
 
+class Thresholds(Settings):
+    """Linear in the logarithm of the gallery's size: between the sizes measured, and by `slope` past them."""
+
+    gallery_sizes: list[int]
+    similarities: list[float]
+    slope: float
+
+    def at(self, gallery_size: int) -> float:
+        wanted, known = np.log(max(gallery_size, 1)), np.log(self.gallery_sizes)
+        beyond = self.slope * max(0, wanted - known[-1])
+        return min(float(np.interp(wanted, known, self.similarities) + beyond), HIGHEST_THRESHOLD)
+
+
 class Calibration(Settings):
     model: str  # the fingerprint of the model that this is for
     cache: str
     false_match_rate: float
-    gallery_sizes: list[int]
-    thresholds: list[float]
+    thresholds: Thresholds
     people: int
     # Measured on other people, at their gallery's size.
     checked_people: int
     checked_gallery: int
     absent_rejected: float
     present_found: float
-
-    def threshold(self, gallery_size: int) -> float:
-        return _interpolate(gallery_size, self.gallery_sizes, self.thresholds)
 
     def __str__(self) -> str:
         return (
@@ -60,14 +69,13 @@ def calibrate(query: Labelled, gallery: Labelled, rate: float, model: str, cache
     if len(people) < MIN_PEOPLE:
         raise UserError(f"Verdicts need {MIN_PEOPLE} people in both query and gallery; {cache} has {len(people)}.")
     setting, checking = people[0::2], people[1::2]
-    sizes, thresholds = _thresholds(query.of(setting), gallery.of(setting), rate)
+    thresholds = _thresholds(query.of(setting), gallery.of(setting), rate)
     others = gallery.of(checking)
-    rejected, found = _rates(query.of(checking), others, _interpolate(len(others.people), sizes, thresholds))
+    rejected, found = _rates(query.of(checking), others, thresholds.at(len(others.people)))
     return Calibration(
         model=model,
         cache=cache,
         false_match_rate=rate,
-        gallery_sizes=sizes,
         thresholds=thresholds,
         people=len(setting),
         checked_people=len(checking),
@@ -77,7 +85,7 @@ def calibrate(query: Labelled, gallery: Labelled, rate: float, model: str, cache
     )
 
 
-def _thresholds(query: Labelled, gallery: Labelled, rate: float) -> tuple[list[int], list[float]]:
+def _thresholds(query: Labelled, gallery: Labelled, rate: float) -> Thresholds:
     """Draw galleries of strangers at random, and take a high quantile of each size's best similarity."""
     rng = np.random.default_rng(0)
     most = len(gallery.people) - np.unique(gallery.people, return_counts=True)[1].max()
@@ -88,7 +96,15 @@ def _thresholds(query: Labelled, gallery: Labelled, rate: float) -> tuple[list[i
         strangers = rng.permutation(scores[gallery.people != person])
         for offset in rng.integers(len(strangers), size=SHUFFLES):
             best.append(np.maximum.accumulate(np.maximum.reduceat(np.roll(strangers, offset)[:most], starts)))
-    return sizes.tolist(), np.maximum.accumulate(_upper_bound(best, len(np.unique(query.people)), rate)).tolist()
+    people = len(np.unique(query.people))
+    bounds = np.maximum.accumulate(_upper_bound(best, people, rate))
+
+    # Among few people, more images bring no new look-alikes and the measured slope is too flat. So it is at
+    # least that of a normal tail, as wide as the gap between a typical stranger and the last bound.
+    back = max(0, len(sizes) - 4)
+    measured = (bounds[-1] - bounds[back]) / max(np.log(sizes[-1] / sizes[back]), 1e-9)
+    normal_tail = (bounds[-1] - np.mean(best, axis=0)[0]) / ndtri(rate / people) ** 2
+    return Thresholds(gallery_sizes=sizes.tolist(), similarities=bounds.tolist(), slope=max(measured, normal_tail))
 
 
 def _upper_bound(samples: list[np.ndarray], people: int, rate: float) -> np.ndarray:
@@ -100,14 +116,6 @@ def _upper_bound(samples: list[np.ndarray], people: int, rate: float) -> np.ndar
     conformal = np.quantile(samples, min(1, (1 - rate) * (1 + 1 / people)), axis=0)
     widening = stdtrit(people - 1, 1 - rate) * np.sqrt(1 + 1 / people) - ndtri(1 - rate)
     return np.maximum(conformal, np.quantile(samples, 1 - rate, axis=0) + widening * np.std(samples, axis=0))
-
-
-def _interpolate(size: int, sizes: list[int], thresholds: list[float]) -> float:
-    """Linear in the logarithm of the size. Past the largest, the slope of the last three doublings goes on."""
-    at, known = np.log(max(size, 1)), np.log(sizes)
-    back = max(0, len(sizes) - 4)
-    slope = (thresholds[-1] - thresholds[back]) / max(known[-1] - known[back], 1e-9)
-    return min(float(np.interp(at, known, thresholds) + slope * max(0, at - known[-1])), HIGHEST_THRESHOLD)
 
 
 def _rates(query: Labelled, gallery: Labelled, threshold: float) -> tuple[float, float]:
