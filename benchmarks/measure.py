@@ -1,18 +1,19 @@
 """Timing one side of a comparison, in a process of its own so that its peak memory is its own."""
 
-import resource
 import subprocess
 import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import redirect_stdout
+from concurrent.futures import ProcessPoolExecutor, wait
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 from typing import Any
+
+import psutil
 
 Work = Callable[[], Any]
 
@@ -30,7 +31,7 @@ class Setting:
 @dataclass(frozen=True)
 class Timing:
     seconds: float
-    peak_bytes: int  # of the largest single process
+    peak_bytes: int  # resident, summed over its processes, sampled ten times a second
     answer: Any = None
 
     def per(self, items: int) -> "Timing":
@@ -52,7 +53,12 @@ class Row:
 def measure(set_up: Callable[..., Work], *arguments: Any, repeats: int = 3, warm_up: bool = True) -> Timing:
     """The median time of the function that `set_up(*arguments)` returns."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(_time, set_up, arguments, repeats, warm_up).result()
+        job, peak = pool.submit(_time, set_up, arguments, repeats, warm_up), 0
+        while not wait([job], timeout=0.1).done:
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, sum(child.memory_info().rss for child in psutil.Process().children(recursive=True)))
+    seconds, answer = job.result()
+    return Timing(seconds, peak, answer)
 
 
 def measure_peer(set_up: Callable[..., Work], *arguments: Any, **options: Any) -> Timing | None:
@@ -78,7 +84,7 @@ def agreement(ours: Timing, theirs: Timing | None, tolerance: float) -> str:
     return f"answers differ by {gap:.0e}"
 
 
-def _time(set_up: Callable[..., Work], arguments: tuple, repeats: int, warm_up: bool) -> Timing:
+def _time(set_up: Callable[..., Work], arguments: tuple, repeats: int, warm_up: bool) -> tuple[float, Any]:
     with redirect_stdout(sys.stderr):
         work, seconds = set_up(*arguments), []
         for _ in range(warm_up + repeats):
@@ -87,8 +93,7 @@ def _time(set_up: Callable[..., Work], arguments: tuple, repeats: int, warm_up: 
             if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
                 torch.cuda.synchronize()
             seconds.append(time.perf_counter() - start)
-    peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return Timing(median(seconds[warm_up:]), peak * (1 if sys.platform == "darwin" else 1024), answer)
+    return median(seconds[warm_up:]), answer
 
 
 def _cell(timing: Timing | None) -> str:
