@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-import reidtrain.recipes
-from helpers import ROOT, TINY, finish, prepare, reidprep, start
-from helpers import reidtrain as run_reidtrain
+from helpers import ROOT, TINY, finish, prepare, reidprep, reidtrain, start
 from reidprep.settings import DataSet
+from reidprep.validation import assign
 from reidprep.workflow import launch
+from reidtrain import recipes
 from reidtrain.recipes.schema import Recipe
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "data/README.md", *ROOT.glob("pipeline/**/*.md")])
@@ -39,11 +39,8 @@ def workspace(tmp_path, monkeypatch, people, cache, run):
         prepare(dataset.source, out, *(f"{key}={json.dumps(value)}" for key, value in values.items()))
         return 0
 
-    load = reidtrain.recipes.load_recipe
     monkeypatch.setattr(launch, "run_workflow", in_this_process)
-    monkeypatch.setattr(
-        reidtrain.recipes, "load_recipe", lambda name, changes: load(name, [*changes, *TINY, "epochs=1"])
-    )
+    monkeypatch.setattr(recipes, "assign", lambda values, changes: assign(values, [*changes, *TINY, "epochs=1"]))
 
 
 @pytest.mark.parametrize(
@@ -52,7 +49,7 @@ def workspace(tmp_path, monkeypatch, people, cache, run):
 def test_commands_and_snippets_run(page, workspace):
     commands = {
         "reidprep": reidprep,
-        "reidtrain": run_reidtrain,
+        "reidtrain": reidtrain,
         "snakemake": lambda *arguments: finish(start("snakemake", "--dry-run", *arguments)),
     }
     for language, text in blocks(page):

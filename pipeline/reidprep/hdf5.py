@@ -1,5 +1,7 @@
 """Opening and writing versioned HDF5 files, with failures that name the file."""
 
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -64,11 +66,27 @@ class FileKind:
 
     @contextmanager
     def create(self, path: Path) -> Iterator[h5py.File]:
-        """A new file that takes the place of `path` only once it is whole.
-
-        It is written through a Python file, so that a full disk is a plain `OSError`.
-        """
+        """A new file that takes the place of `path` only once it is whole."""
         self.check_replaceable(path)
-        with replacing(path) as partial, partial.open("w+b") as stream, h5py.File(stream, "w") as file:
-            file.attrs[self.marker] = self.version
-            yield file
+        with replacing(path) as partial:
+            file = h5py.File(_unbuffered(partial))
+            try:
+                file.attrs[self.marker] = self.version
+                yield file
+                file.flush()
+            except BaseException as error:
+                with suppress(*DAMAGE):
+                    file.close()
+                if number := re.search(r"errno = (\d+)", str(error)):
+                    raise OSError(int(number[1]), os.strerror(int(number[1])), str(path)) from None
+                raise
+            file.close()
+
+
+def _unbuffered(path: Path) -> h5py.h5f.FileID:
+    """HDF5 would empty its buffers as objects are collected, where a full disk could not raise an error."""
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_libver_bounds(h5py.h5f.LIBVER_EARLIEST, h5py.h5f.LIBVER_LATEST)
+    access.set_sieve_buf_size(0)
+    access.set_cache(0, 0, 0, 0)
+    return h5py.h5f.create(os.fsencode(path), h5py.h5f.ACC_TRUNC, fapl=access)

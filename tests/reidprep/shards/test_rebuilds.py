@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import signal
+from contextlib import suppress
 
 import h5py
 import numpy as np
@@ -14,6 +16,7 @@ from helpers import assert_same_rows, contents, draw, prepare, reidprep, scan_er
 from reidprep import settings
 from reidprep.cache.reader import Cache
 from reidprep.fcn.weights import BUNDLED
+from reidprep.shards.assemble import assemble
 from reidprep.shards.stamp import is_up_to_date
 from reidprep.validation import assign
 
@@ -129,6 +132,20 @@ def test_a_damaged_shard_never_reaches_the_cache(few, tmp_path):
     assert "damaged" in reidprep("assemble", tmp_path / "c.jsonl", ok=False).stderr
     prepare(few, cache)
     assert_same_rows(cache, tmp_path / "good.h5")
+
+
+def test_an_interrupt_at_any_moment_leaves_no_cache_or_a_right_one(few, tmp_path):
+    prepare(few, cache := tmp_path / "c.h5")
+    right = cache.read_bytes()
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    for delay in np.geomspace(0.002, 0.4, 25):
+        cache.unlink(missing_ok=True)
+        with suppress(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, delay)
+            assemble(tmp_path / "c.jsonl")
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        assert not cache.exists() or cache.read_bytes() == right
+    signal.signal(signal.SIGALRM, before)
 
 
 def test_a_file_that_is_not_a_cache_is_never_replaced(few, tmp_path):

@@ -62,7 +62,7 @@ def test_kills_leave_the_old_cache_and_the_next_plain_run_carries_on(checkout):
     kill_when(snakemake(checkout, "prepare_mine"), lambda: len(finished()) >= 3, signal.SIGKILL)
     kept = finished()
     assert len(kept) < 12 and cache.read_bytes() == old
-    for sign in (signal.SIGKILL, signal.SIGINT):
+    for sign in (signal.SIGKILL, signal.SIGTERM):
         (partial := checkout / "data/.mine.h5.partial").unlink(missing_ok=True)
         kill_when(snakemake(checkout, "prepare_mine"), partial.exists, sign)
         assert cache.read_bytes() == old
