@@ -134,6 +134,7 @@ def test_a_damaged_shard_never_reaches_the_cache(few, tmp_path):
     assert_same_rows(cache, tmp_path / "good.h5")
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # one may land in a finaliser
 def test_an_interrupt_at_any_moment_leaves_no_cache_or_a_right_one(few, tmp_path):
     prepare(few, cache := tmp_path / "c.h5")
     right = cache.read_bytes()

@@ -23,7 +23,7 @@ class Branch(nn.Module):
         extra = torch.zeros_like(first.weight[:, :1]).expand(-1, channels - first.in_channels, -1, -1)
         first.weight, first.in_channels = nn.Parameter(torch.cat([first.weight.detach(), extra], 1)), channels
 
-        for module in resnet.layer4.modules():
+        for module in resnet.get_submodule("layer4").modules():
             if isinstance(module, nn.Conv2d):
                 module.stride = (1, 1)
             elif isinstance(module, nn.AvgPool2d):
