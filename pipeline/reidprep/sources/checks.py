@@ -44,7 +44,8 @@ def _repeated_paths(records: list[Record]) -> list[str]:
 
 def _check_queries(records: list[Record], source: object) -> list[str]:
     queries = [record for record in records if record.split == "query"]
-    gallery = by_person(record for record in records if record.split == "gallery")
+    one_for_each_camera = {(r.person, r.camera or r.path): r for r in records if r.split == "gallery"}
+    gallery = by_person(one_for_each_camera.values())
     if not queries and not gallery:
         return ["There are no query or gallery images, so this cache can train a model but not score it."]
     if not queries:
