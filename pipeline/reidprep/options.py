@@ -1,5 +1,6 @@
 """What the two command lines share."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -19,12 +20,18 @@ class Commands(click.Group):
     """A group whose commands end with a short message, not a traceback, on bad input or a failing disk."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        ask_for_huge_pages()
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
         except (UserError, OSError) as error:
             raise click.ClickException(str(error)) from error
+
+
+def ask_for_huge_pages() -> None:
+    """Call this before torch loads. Each large tensor is fresh memory, and Linux is slow to map it 4 KB at a time."""
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 
 def ending_in(*suffixes: str) -> Callable[[click.Context, click.Parameter, Path | None], Path | None]:

@@ -14,8 +14,8 @@ IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
 def to_unit(pixels: Tensor) -> Tensor:
-    """N x H x W x 3 uint8 to N x 3 x H x W floats in [0, 1], still channels-last in memory."""
-    return pixels.permute(0, 3, 1, 2).float() / 255
+    """N x H x W x C uint8 to N x C x H x W floats in [0, 1], in the same order in memory."""
+    return pixels.permute(0, 3, 1, 2).float().div_(255)
 
 
 def normalise(images: Tensor) -> Tensor:

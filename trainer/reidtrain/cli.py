@@ -7,6 +7,7 @@ import click
 
 from reidprep.console import say
 from reidprep.options import COUNT, FILE, PATH, Commands, ending_in, set_option
+from reidtrain.retrieval import FALSE_MATCH_RATE
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 SEED = click.IntRange(min=0)
@@ -49,10 +50,10 @@ def fit(
 
     if resume and not out:
         out = latest_folder(cache_path)
-    inherited = [Run(folder).recipe for folder in (out if resume else None, init) if folder]
+    runs = [Run(folder) for folder in (out if resume else None, init) if folder and Run(folder).recipe.exists()]
     shorthands = {"epochs": epochs, "seed": seed, "init": init and str(init)}
-    changes = [f"{key}={json.dumps(value)}" for key, value in shorthands.items() if value is not None]
-    chosen = load_recipe(recipe or next(filter(Path.exists, inherited), "default"), [*assignments, *changes])
+    changes = [*assignments, *(f"{key}={json.dumps(value)}" for key, value in shorthands.items() if value is not None)]
+    chosen = runs[0].read_recipe(changes) if runs and not recipe else load_recipe(recipe or "default", changes)
     with Cache(cache_path) as cache:
         from reidtrain.inference.scoring import score_table
         from reidtrain.training.fit import fit
@@ -129,7 +130,7 @@ def search(folder: Path, gallery: Path, queries: tuple[Path, ...], top: int, as_
 @click.option(
     "--false-match-rate",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    default=0.05,
+    default=FALSE_MATCH_RATE,
     show_default=True,
     help="The share of searches for an absent person that may still give a match.",
 )

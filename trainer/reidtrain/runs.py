@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -42,13 +43,16 @@ class Run:
             raise UserError(f"{self.folder} is not empty, and is not a run. Choose another --out.")
         if not resume:
             raise UserError(f"{self.folder} already holds a run. Add --resume, or choose another --out.")
-        before = load_recipe(self.recipe).model_dump() | (read_json(self.origin) if self.origin.exists() else origin)
+        before = self.read_recipe().model_dump() | (read_json(self.origin) if self.origin.exists() else origin)
         if changes := list(differences(before, recipe.model_dump() | origin, ("in the run", "now"))):
             raise UserError(f"{self.folder} cannot be resumed. Undo this, or start a new run:{bullets(changes)}")
 
     def begin(self, recipe: Recipe, origin: dict[str, Any]) -> None:
         write_whole(self.recipe, yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False))
         write_json(self.origin, origin)
+
+    def read_recipe(self, assignments: Iterable[str] = ()) -> Recipe:
+        return load_recipe(self.recipe, assignments, whiten=False)  # runs of format version 1 lack the setting
 
     def history(self) -> History:
         rows = csv.DictReader(self.log.read_text().splitlines() if self.log.exists() else [])

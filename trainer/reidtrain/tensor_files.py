@@ -13,7 +13,7 @@ from torch import Tensor
 from reidprep.errors import UserError
 from reidprep.files import write_whole
 
-FORMAT_VERSION = "1"
+READABLE_VERSIONS = ("1", "2")  # 2 lets a model hold its whitening
 
 
 class TensorFile(NamedTuple):
@@ -27,7 +27,7 @@ def write_tensors(path: Path, kind: str, tensors: dict[str, Tensor], about: dict
     text = json.dumps(about)
     metadata = {
         "kind": kind,
-        "format_version": FORMAT_VERSION,
+        "format_version": READABLE_VERSIONS[-1],
         "about": text,
         "sha256": _checksum(tensors, text),
     }
@@ -45,8 +45,8 @@ def read_tensors(path: Path, kind: str) -> TensorFile:
         raise UserError(f"{path} is truncated, or is not a safetensors file. Copy it again.") from None
     if metadata.get("kind") != kind:
         raise UserError(f"{path} is not a {kind}.")
-    if (version := metadata.get("format_version")) != FORMAT_VERSION:
-        raise UserError(f"{path} has format version {version}; this release reads {FORMAT_VERSION}. Upgrade reidtrain.")
+    if (version := metadata.get("format_version")) not in READABLE_VERSIONS:
+        raise UserError(f"{path} has format version {version}, which this release cannot read. Upgrade reidtrain.")
     if metadata.get("sha256") != _checksum(tensors, metadata.get("about", "")):
         raise UserError(f"{path} is damaged: it does not match its checksum. Copy it again.")
     return TensorFile(tensors, json.loads(metadata["about"]), metadata["sha256"])

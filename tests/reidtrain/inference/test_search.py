@@ -6,6 +6,7 @@ import pytest
 
 from helpers import Page, prepare, reidtrain
 from reidprep.synthetic import write_pedestrians
+from reidtrain.inference import embeddings
 
 
 def search(run, gallery, *arguments):
@@ -26,6 +27,17 @@ def test_a_folder_and_its_embeddings_file_give_the_same_ranking(run, few, stored
     assert len(matches) == 12
     assert (matches[0]["path"], matches[0]["verdict"]) == (str(few / "0003/c2_001.jpg"), "match")
     assert [m["verdict"] == "match" for m in matches] == [m["similarity"] >= found["threshold"] for m in matches]
+
+
+@pytest.mark.parametrize("layout", [{}, {"compression": "gzip"}], ids=["as written", "compressed since"])
+def test_a_gallery_of_several_blocks_ranks_as_one_does(run, few, stored, monkeypatch, layout):
+    expected = search(run, few, few / "0002", "--top=12")["results"]
+    with h5py.File(stored, "r+") as file:
+        vectors = file.pop("embeddings")[:]
+        file.create_dataset("embeddings", data=vectors, **layout)
+    monkeypatch.setattr(embeddings, "BLOCK_BYTES", vectors[:5].nbytes)
+    for ours, theirs in zip(search(run, stored, few / "0002", "--top=12")["results"], expected, strict=True):
+        assert ours["matches"] == [pytest.approx(match, abs=1e-5) for match in theirs["matches"]]
 
 
 def test_absent_people_get_no_match_after_calibrating_on_the_users_own_cache(run_copy, few, tmp_path):

@@ -8,8 +8,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from helpers import TINY_OPTIONS, draw, finish, kill_when, prepare, random_inputs, reidtrain, start, tiny_recipe
 from reidprep.files import locked
+from reidtrain import Embedder
 from reidtrain.network.inputs import to_inputs
 from reidtrain.network.network import Network
+from reidtrain.retrieval import whitening
 from reidtrain.runs import Run
 from reidtrain.training import progress
 from reidtrain.training.loop import MIN_SPREAD, Trainer
@@ -32,6 +34,15 @@ def test_training_learns_and_evaluate_repeats_its_scores(run, cache):
     assert scores["mAP"] > 0.5  # chance is about 0.2
     assert json.loads(reidtrain("evaluate", "--model", run, "--cache", cache, "--json").stdout) == scores
     assert list(run.glob("tensorboard/events*"))
+
+
+def test_whitening_changes_the_embeddings_and_not_the_network(cache, tmp_path):
+    for whiten in ("true", "false"):
+        fit(cache, "--epochs=1", f"--set=whiten={whiten}", "--out", tmp_path / whiten)
+    whitened, plain = (Embedder.load(tmp_path / name) for name in ("true", "false"))
+    expected = whitening.whiten(torch.from_numpy(plain(cache)), whitened.model.nuisance)
+    torch.testing.assert_close(torch.from_numpy(whitened(cache)), expected, atol=1e-5, rtol=0)
+    assert abs(whitened(cache) - plain(cache)).max() > 1e-3
 
 
 def test_a_killed_run_resumes_to_the_same_weights(run, cache, tmp_path):

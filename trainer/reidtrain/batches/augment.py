@@ -1,9 +1,16 @@
-"""Augmentation of whole batches, on their own device. Mask, edges and boxes stay in step with the image."""
+"""Augmentation of whole batches, on their own device. Mask, edges and boxes stay in step with the image.
+
+It all happens before the resize to the network's size: stored images often have a quarter of the pixels.
+"""
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from reidtrain.network.inputs import Inputs
+from reidprep.images import Size
+from reidprep.tensors import resize
+from reidtrain.network.inputs import Inputs, as_stored, resized
 from reidtrain.recipes.schema import AugmentRecipe
 
 ERASED_AREA = (0.02, 0.4)
@@ -11,64 +18,75 @@ ERASED_LOG_ASPECT = 1.2
 GREY = 0.45
 
 
-def augment(inputs: Inputs, recipe: AugmentRecipe) -> Inputs:
+def augment(rows: Sequence[Tensor], recipe: AugmentRecipe, size: Size) -> Inputs:
+    """`rows` holds images, masks, edges and part boxes, as in a cache."""
+    inputs = as_stored(flip_and_shift(rows, recipe.flip, recipe.shift))
     if recipe.swap_background:
         inputs = swap_backgrounds(inputs, recipe.swap_background)
     if recipe.jitter:
         inputs = jitter_colours(inputs, recipe.jitter)
-    return erase(flip_and_shift(inputs, recipe.flip, recipe.shift), recipe.erase)
+    return resized(erase(inputs, recipe.erase), size)
+
+
+def flip_and_shift(rows: Sequence[Tensor], flip: float, shift: float) -> list[Tensor]:
+    """Mirror some rows, and move each by whole pixels, up to `shift` of the width. The gap is black."""
+    images, masks, edges, boxes = rows
+    (count, height, width, _), device = images.shape, images.device
+    flipped, reach = torch.rand(count, 1, 1, device=device) < flip, round(shift * width)
+    dx, dy = torch.randint(-reach, reach + 1, (2, count, 1, 1), device=device)
+    mask_dx, mask_dy = (dx * masks.shape[2] / width).round().long(), (dy * masks.shape[1] / height).round().long()
+
+    xs, ys = boxes[..., 0::2], boxes[..., 1::2]
+    xs = (torch.where(flipped, masks.shape[2] - xs.flip(-1), xs) + mask_dx).clamp(0, masks.shape[2])
+    ys = (ys + mask_dy).clamp(0, masks.shape[1])
+    return [
+        _moved(images.permute(0, 3, 1, 2), flipped, dx, dy).permute(0, 2, 3, 1),
+        *(_moved(maps[:, None], flipped, mask_dx, mask_dy)[:, 0] for maps in (masks, edges)),
+        torch.stack([xs, ys], -1).flatten(2),
+    ]
 
 
 def swap_backgrounds(inputs: Inputs, chance: float) -> Inputs:
     """Stand some people in front of an image from the other half of the batch."""
-    kept = inputs.masks.maximum((_uniform(inputs) >= chance).float())
+    kept = resize(inputs.masks, inputs.images.shape[2:]).maximum((_uniform(inputs) >= chance).float())
     others = inputs.images.roll(len(inputs.images) // 2, 0)
-    return inputs._replace(images=torch.lerp(others, inputs.images, kept))
+    return inputs._replace(images=others.lerp_(inputs.images, kept))
 
 
 def jitter_colours(inputs: Inputs, strength: float) -> Inputs:
     """Brightness and contrast. Hue is left alone, because colour tells people apart."""
     brightness, contrast = (_uniform(inputs, 1 - strength, 1 + strength) for _ in range(2))
     mean = inputs.images.mean((1, 2, 3), keepdim=True)
-    images = torch.addcmul(brightness * (1 - contrast) * mean, inputs.images, brightness * contrast)
+    images = (inputs.images * (brightness * contrast)).add_(brightness * (1 - contrast) * mean)
     return inputs._replace(images=images.clamp_(0, 1))
 
 
-def flip_and_shift(inputs: Inputs, flip: float, shift: float) -> Inputs:
-    """Mirror some images, and move each by whole pixels, up to `shift` of the width. The gap is black."""
-    count, _, height, width = inputs.images.shape
-    device, reach = inputs.images.device, round(shift * width)
-    flipped = _uniform(inputs)[:, 0] < flip
-    dx, dy = torch.randint(-reach, reach + 1, (2, count, 1, 1), device=device)
-
-    x, y = torch.arange(width, device=device) - dx, torch.arange(height, device=device)[:, None] - dy
-    inside = ((x >= 0) & (x < width) & (y >= 0) & (y < height))[:, None]
-    x = torch.where(flipped, width - 1 - x, x).clamp(0, width - 1)
-    first_row = torch.arange(count, device=device)[:, None, None] * height
-    source = ((first_row + y.clamp(0, height - 1)) * width + x).flatten()
-
-    def move(maps: Tensor) -> Tensor:
-        pixels = maps.permute(0, 2, 3, 1).reshape(count * height * width, -1).squeeze(1).index_select(0, source)
-        return pixels.view(count, height, width, -1).permute(0, 3, 1, 2).mul_(inside)
-
-    xs, ys = inputs.boxes[..., 0::2], inputs.boxes[..., 1::2]
-    xs, ys = torch.where(flipped, 1 - xs.flip(-1), xs) + dx / width, ys + dy / height
-    boxes = torch.stack([xs, ys], -1).flatten(2).clamp(0, 1)
-    return Inputs(move(inputs.images), move(inputs.masks), move(inputs.edges), boxes)
-
-
 def erase(inputs: Inputs, chance: float) -> Inputs:
-    """Paint a rectangle of some images grey, and clear the edges under it (Zhong et al., 2020)."""
+    """Paint a rectangle of some images grey, and clear the edges under it, in place (Zhong et al., 2020)."""
     height, width = inputs.images.shape[2:]
     area = _uniform(inputs, *ERASED_AREA) * (_uniform(inputs) < chance) * height * width
     aspect = _uniform(inputs, -ERASED_LOG_ASPECT, ERASED_LOG_ASPECT).exp()
+    tall, wide = (area * aspect).sqrt() / height, (area / aspect).sqrt() / width
+    top, left = (_uniform(inputs) * (1 - share).clamp_min(0) for share in (tall, wide))
 
-    def span(length: Tensor, side: int) -> Tensor:
-        offsets = torch.arange(side, device=length.device) - _uniform(inputs) * (side - length).clamp_min(0)
-        return (offsets >= 0) & (offsets < length)
+    def span(start: Tensor, share: Tensor, side: int) -> Tensor:
+        offsets = (torch.arange(side, device=start.device) + 0.5) / side - start
+        return ((offsets >= 0) & (offsets < share)).float()
 
-    covered = span((area * aspect).sqrt(), height).mT & span((area / aspect).sqrt(), width)
-    return inputs._replace(images=torch.where(covered, GREY, inputs.images), edges=inputs.edges * ~covered)
+    for maps, paint in ((inputs.images, GREY), (inputs.edges, 0)):
+        maps.lerp_(maps.new_full((), paint), span(top, tall, maps.shape[2]).mT * span(left, wide, maps.shape[3]))
+    return inputs
+
+
+def _moved(maps: Tensor, flipped: Tensor, dx: Tensor, dy: Tensor) -> Tensor:
+    """N x C x H x W maps, each mirrored if `flipped`, and then moved right by `dx` and down by `dy`."""
+    count, channels, height, width = maps.shape
+    x, y = torch.arange(width, device=maps.device) - dx, torch.arange(height, device=maps.device) - dy
+    x = torch.where(flipped, width - 1 - x, x)[:, None]
+    maps = maps.gather(3, x.clamp(0, width - 1).expand_as(maps)).mul_(((x >= 0) & (x < width)).byte())
+    first_rows = torch.arange(count * channels, device=maps.device).view(count, channels, 1) * height
+    lines = maps.view(-1, width).index_select(0, (first_rows + y.clamp(0, height - 1)).flatten())
+    return lines.view_as(maps).mul_(((y >= 0) & (y < height)).byte()[..., None])
 
 
 def _uniform(inputs: Inputs, low: float = 0, high: float = 1) -> Tensor:

@@ -14,9 +14,10 @@ from reidprep.cache.reader import Split
 
 T = TypeVar("T")
 R = TypeVar("R")
+S = TypeVar("S", list, np.ndarray)
 READ_AHEAD = 3
 RESIDENT_SHARE = 0.25  # of a GPU's free memory, the most that the training rows may take
-UPLOAD_ROWS = 512
+CPU_BATCH, GPU_BATCH = 16, 256
 
 
 def read_ahead(read: Callable[[T], R], requests: Iterable[T], threads: int = 1) -> Iterator[R]:
@@ -31,8 +32,10 @@ def read_ahead(read: Callable[[T], R], requests: Iterable[T], threads: int = 1) 
             yield pending.popleft().result()
 
 
-def in_order(count: int, size: int) -> list[np.ndarray]:
-    return [np.arange(start, min(start + size, count)) for start in range(0, count, size)]
+def in_batches(items: S, device: torch.device) -> list[S]:
+    """Slices of the size that suits inference on `device`."""
+    size = GPU_BATCH if device.type == "cuda" else CPU_BATCH
+    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 class Loader:
@@ -48,7 +51,7 @@ class Loader:
         return self.device.type == "cuda" and self.split.nbytes < RESIDENT_SHARE * torch.cuda.mem_get_info()[0]
 
     def hold_on_device(self) -> None:
-        blocks = self._streamed(in_order(len(self.split), UPLOAD_ROWS))
+        blocks = self._streamed(in_batches(np.arange(len(self.split)), self.device))
         self._resident = [torch.cat(column) for column in zip(*blocks, strict=True)]
 
     def batches(self, indices: np.ndarray | list[np.ndarray]) -> Iterator[list[Tensor]]:

@@ -5,7 +5,8 @@ from reidprep.errors import UserError
 from reidprep.files import write_json
 from reidtrain.inference.model import Model
 from reidtrain.inference.scoring import HeldOut
-from reidtrain.retrieval.verdicts import FALSE_MATCH_RATE, Calibration, calibrate
+from reidtrain.retrieval import FALSE_MATCH_RATE
+from reidtrain.retrieval.verdicts import Calibration, calibrate
 from reidtrain.runs import read_json
 
 

@@ -14,7 +14,7 @@ from reidprep.errors import UserError, bullets
 from reidprep.files import file_sha256
 from reidprep.preprocess.preprocessor import Preprocessor
 from reidprep.tensors import exact_inference
-from reidtrain.batches.loader import read_ahead
+from reidtrain.batches.loader import in_batches, read_ahead
 from reidtrain.inference.model import Model
 from reidtrain.inference.pictures import Picture, Source, as_pictures, lone_hdf5, pixels_of, unreadable
 
@@ -45,14 +45,13 @@ class Embedder:
         if path := lone_hdf5(sources):
             with Cache(path) as cache:
                 self.model.check(cache)
-                batches = chain.from_iterable(map(self.model.split_batches, cache.splits))
-                return self.model.gather(batches, sum(map(len, cache.splits)))
+                return self.model.embed_splits(*cache.splits)
         return self.model.gather(self.batches(sources), len(sources))
 
     def batches(self, pictures: Sequence[Picture]) -> Iterator[np.ndarray]:
         """Files are all read once first, so that a broken one does not end a long job near its end."""
         model = self.model
-        groups = [pictures[start : start + model.batch_size] for start in range(0, len(pictures), model.batch_size)]
+        groups = in_batches(list(pictures), model.device)
         threads = DECODING_THREADS.get(model.device.type, 1)
         checked = track(read_ahead(unreadable, groups, threads), "Checking", len(groups))
         if problems := list(chain.from_iterable(checked)):

@@ -1,7 +1,7 @@
 """The embeddings file, format version 1. docs/using-a-model.md describes it for users."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
 from pathlib import Path
 
 import h5py
@@ -15,7 +15,7 @@ from reidtrain.inference.embedder import Embedder
 from reidtrain.inference.model import Model
 
 EMBEDDINGS = FileKind("an embeddings file made by `reidtrain embed`", marker="embeddings_version", version=1)
-BLOCK_BYTES = 16 * 2**20
+BLOCK_BYTES = 64 * 2**20
 
 
 def store_images(out: Path, embedder: Embedder, files: list[Path]) -> int:
@@ -28,7 +28,7 @@ def store_cache(out: Path, model: Model, cache: Cache, names: Iterable[str]) -> 
     splits = [split for split in cache.splits if split.name in names]
     labels = {name: np.concatenate([split[name] for split in splits]) for name in ("paths", "person_ids", "camera_ids")}
     labels["splits"] = np.repeat(np.array([split.name for split in splits], object), [len(split) for split in splits])
-    return _write(out, model, chain.from_iterable(map(model.split_batches, splits)), labels)
+    return _write(out, model, model.split_batches(splits), labels)
 
 
 def _write(out: Path, model: Model, batches: Iterable[np.ndarray], labels: Mapping[str, np.ndarray]) -> int:
@@ -65,11 +65,16 @@ class StoredEmbeddings:
             return self._paths[row]
 
     def blocks(self) -> Iterator[np.ndarray]:
-        """Each block overwrites the one before."""
-        width = self._vectors.shape[1]
-        buffer = np.empty((max(1, BLOCK_BYTES // (4 * width)), width), np.float32)
-        for start in range(0, len(self), len(buffer)):
-            block = buffer[: len(self) - start]
-            with reading(self.path):
-                self._vectors.read_direct(block, np.s_[start : start + len(block)])
-            yield block
+        """Mapped from the open file, which spares a copy, unless the user has since compressed it."""
+        vectors, width = self._vectors, self._vectors.shape[1]
+        step, offset = max(1, BLOCK_BYTES // (4 * width)), vectors.id.get_offset()
+        with reading(self.path), os.fdopen(vectors.file.id.get_vfd_handle(), "rb", closefd=False) as file:
+            for start in range(0, len(self), step):
+                if offset is None:
+                    yield vectors[start : start + step]
+                else:
+                    first, shape = (
+                        offset + start * width * vectors.dtype.itemsize,
+                        (min(step, len(self) - start), width),
+                    )
+                    yield np.memmap(file, vectors.dtype, "r", first, shape)

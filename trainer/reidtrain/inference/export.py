@@ -24,7 +24,7 @@ class PixelsToEmbedding(nn.Module):
     def __init__(self, embedder: Embedder) -> None:
         super().__init__()
         self.preprocessor, self.network = embedder.preprocessor, embedder.model.network
-        self.storage_size = embedder.model.storage_size
+        self.embed, self.storage_size = embedder.model.embed, embedder.model.storage_size
 
     def forward(self, images: Tensor) -> Tensor:
         """N x H x W x 3 uint8 RGB, of any size, to N x D."""
@@ -32,7 +32,7 @@ class PixelsToEmbedding(nn.Module):
         for size in ((pixels.shape[2], self.storage_size[1]), self.storage_size):  # as `to_rgb` resizes
             pixels = (F.interpolate(pixels, size, mode="bilinear", antialias=True) + 0.5).floor()
         rows = self.preprocessor(pixels.permute(0, 2, 3, 1).byte())
-        return self.network.embed(to_inputs(rows, self.network.recipe.size))
+        return self.embed(to_inputs(rows, self.network.recipe.size))
 
 
 def export(embedder: Embedder, out: Path) -> float:

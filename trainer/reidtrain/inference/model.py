@@ -1,6 +1,6 @@
 """A trained network, with everything needed to feed it as it was fed in training."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,25 +15,25 @@ from reidprep.files import write_whole
 from reidprep.settings import Preprocessing
 from reidprep.tensors import best_device, exact_inference
 from reidprep.validation import differences
-from reidtrain.batches.loader import Loader, in_order
-from reidtrain.network.inputs import mirrored, to_inputs
+from reidtrain.batches.loader import Loader, in_batches
+from reidtrain.network.inputs import Inputs, mirrored, to_inputs
 from reidtrain.network.network import Network
 from reidtrain.recipes.schema import ModelRecipe
+from reidtrain.retrieval.whitening import whiten
 from reidtrain.runs import Run
 from reidtrain.tensor_files import read_tensors, write_tensors
 
 KIND = "reidtrain model"
-BATCH_SIZES = {"cpu": 16, "cuda": 256}
 
 
-def save_model(run: Run, network: Network, cache: Cache) -> None:
+def save_model(run: Run, network: Network, nuisance: Tensor | None, cache: Cache) -> None:
     about = {
         "model": network.recipe.model_dump(),
         "storage_size": cache.storage_size,
         "cache": cache.provenance,
     }
     write_whole(run.fcn, cache.fcn_weights())
-    write_tensors(run.model, KIND, network.state_dict(), about)
+    write_tensors(run.model, KIND, network.state_dict() | ({} if nuisance is None else {"nuisance": nuisance}), about)
 
 
 class Model:
@@ -42,7 +42,6 @@ class Model:
     def __init__(self, folder: str | Path, device: str | torch.device | None = None, flip: bool = False) -> None:
         self.run, self.flip = Run(Path(folder)), flip
         self.device = torch.device(device) if device else best_device()
-        self.batch_size = BATCH_SIZES.get(self.device.type, BATCH_SIZES["cpu"])
         if not self.run.model.is_file():
             advice = "Finish it with `reidtrain fit --resume`." if self.run.recipe.exists() else "Give a run folder."
             raise UserError(f"{folder} has no {self.run.model.name}. {advice}")
@@ -53,6 +52,7 @@ class Model:
         self.recipe = ModelRecipe.checked(about["model"], f"{folder} needs a newer release")
         with torch.device("meta"):
             self.network = Network(self.recipe)
+        self.nuisance = weights.pop("nuisance").to(self.device) if "nuisance" in weights else None
         self.network.load_state_dict(weights, assign=True)
         self.network.to(self.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
 
@@ -68,21 +68,24 @@ class Model:
                 f"settings (its FCN weights are {self.run.fcn}):{bullets(changes)}"
             )
 
-    @exact_inference()
-    def embed_rows(self, rows: Sequence[Tensor]) -> np.ndarray:
-        inputs = to_inputs(rows, self.recipe.size)
+    def embed(self, inputs: Inputs) -> Tensor:
         vectors = self.network.embed(inputs)
         if self.flip:
             vectors = F.normalize(vectors + self.network.embed(mirrored(inputs)))
-        return vectors.cpu().numpy()
+        return vectors if self.nuisance is None else whiten(vectors, self.nuisance)
 
-    def split_batches(self, split: Split) -> Iterator[np.ndarray]:
-        indices = in_order(len(split), self.batch_size)
-        batches = Loader(split, self.device).batches(indices)
-        return map(self.embed_rows, track(batches, f"Embedding {split.name}", len(indices)))
+    @exact_inference()
+    def embed_rows(self, rows: Sequence[Tensor]) -> np.ndarray:
+        return self.embed(to_inputs(rows, self.recipe.size)).cpu().numpy()
 
-    def embed_split(self, split: Split) -> np.ndarray:
-        return self.gather(self.split_batches(split), len(split))
+    def split_batches(self, splits: Iterable[Split]) -> Iterator[np.ndarray]:
+        for split in splits:
+            indices = in_batches(np.arange(len(split)), self.device)
+            batches = Loader(split, self.device).batches(indices)
+            yield from map(self.embed_rows, track(batches, f"Embedding {split.name}", len(indices)))
+
+    def embed_splits(self, *splits: Split) -> np.ndarray:
+        return self.gather(self.split_batches(splits), sum(map(len, splits)))
 
     def gather(self, batches: Iterator[np.ndarray], count: int) -> np.ndarray:
         vectors = (vector for batch in batches for vector in batch)

@@ -28,7 +28,7 @@ class HeldOut:
             say("There are no cameras, so only the query image itself is left out of its ranking.")
             cameras = "image_hashes"
         splits = cache.query, cache.gallery
-        return cls(*(Labelled(model.embed_split(split), split["person_ids"], split[cameras]) for split in splits))
+        return cls(*(Labelled(model.embed_splits(split), split["person_ids"], split[cameras]) for split in splits))
 
     def score(self, rerank: bool = False) -> Metrics:
         q, g = self.query, self.gallery

@@ -4,35 +4,43 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from reidtrain.recipes.schema import Attention
+
+GENTLE_SLOPE = 0.1
+
 
 class HybridAttention(nn.Module):
-    """Channel attention from both branches, then spatial attention.
+    """Channel attention from both branches steers spatial attention, which reweights the image's features.
 
-    As the paper writes it, the gates are sigmoids and only the spatial one reaches the output. If
-    `centred`, both gates reach it, each is twice a sigmoid that starts at 1 so that pretrained features
-    pass unchanged, and a batch norm on each gate's input keeps it from saturating.
+    Forms:
+        paper: the gates are sigmoids.
+        gentle: each gate is twice a sigmoid that starts at 1, so that pretrained features pass unchanged, and has a
+            batch norm on its input. The channel gate moves ten times more slowly. No gradient flows through the
+            gates back into the image's features, which spares most of their cost.
+        centred: gates as in gentle, but at full speed and with gradients, and both of them reach the output.
     """
 
-    def __init__(self, channels: int, edge_channels: int, centred: bool) -> None:
+    def __init__(self, channels: int, edge_channels: int, form: Attention) -> None:
         super().__init__()
-        self.centred = centred
-        pooled = 2 * (channels + edge_channels)
-        self.channel_norm = nn.BatchNorm1d(pooled) if centred else nn.Identity()
+        self.form, pooled = form, 2 * (channels + edge_channels)
+        self.channel_norm = nn.Identity() if form == "paper" else nn.BatchNorm1d(pooled)
         self.channel = nn.Linear(pooled, channels)
-        self.spatial_norm = nn.BatchNorm2d(2) if centred else nn.Identity()
+        self.spatial_norm = nn.Identity() if form == "paper" else nn.BatchNorm2d(2)
         self.spatial = nn.Conv2d(2, 1, 7, padding=3)
-        if centred:
+        if form != "paper":
             for parameter in (*self.channel.parameters(), *self.spatial.parameters()):
                 nn.init.zeros_(parameter)
 
     def forward(self, features: Tensor, edges: Tensor) -> Tensor:
         """N x C x H x W image features and N x E x h x w edge features to N x C x H x W."""
-        steered = features * self.channel_gate(features, edges)
-        return (steered if self.centred else features) * self.spatial_gate(steered)
+        seen = features.detach() if self.form == "gentle" else features
+        steered = seen * self.channel_gate(seen, edges)
+        return (steered if self.form == "centred" else features) * self.spatial_gate(steered)
 
     def channel_gate(self, features: Tensor, edges: Tensor) -> Tensor:
         pooled = [pool(x, x.shape[2:]) for pool in (F.avg_pool2d, F.max_pool2d) for x in (features, edges)]
-        return self._gate(self.channel(self.channel_norm(torch.cat(pooled, 1).flatten(1))))[:, :, None, None]
+        logits = self.channel(self.channel_norm(torch.cat(pooled, 1).flatten(1)))
+        return self._gate(GENTLE_SLOPE * logits if self.form == "gentle" else logits)[:, :, None, None]
 
     def spatial_gate(self, features: Tensor) -> Tensor:
         cells = features.permute(0, 2, 3, 1)  # as they lie in memory
@@ -40,4 +48,4 @@ class HybridAttention(nn.Module):
         return self._gate(self.spatial(self.spatial_norm(pooled)))
 
     def _gate(self, logits: Tensor) -> Tensor:
-        return logits.sigmoid() * (2 if self.centred else 1)
+        return logits.sigmoid() * (1 if self.form == "paper" else 2)

@@ -29,7 +29,7 @@ class EFEM(nn.Module):
         self.image = Branch(recipe.backbone, 4, recipe.stages, pretrained)
         self.edge = Branch(recipe.edge_backbone, 1, recipe.stages, pretrained) if recipe.efem else None
         widths = zip(self.image.widths, self.edge.widths, strict=True) if self.edge else ()
-        self.attention = nn.ModuleList(HybridAttention(*pair, recipe.attention == "centred") for pair in widths)
+        self.attention = nn.ModuleList(HybridAttention(*pair, recipe.attention) for pair in widths)
 
     def forward(self, inputs: Inputs) -> Maps:
         fourth = inputs.masks if self.recipe.fourth_channel == "mask" else inputs.edges

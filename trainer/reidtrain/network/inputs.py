@@ -21,15 +21,21 @@ class Inputs(NamedTuple):
 
 def to_inputs(rows: Sequence[Tensor], size: Size) -> Inputs:
     """`rows` holds images, masks, edges and part boxes, as in a cache."""
+    return resized(as_stored(rows), size)
+
+
+def as_stored(rows: Sequence[Tensor]) -> Inputs:
+    """The rows as floats, with images and masks each at their size in the cache."""
     images, masks, edges, boxes = rows
     height, width = masks.shape[1:]
     x1, y1, x2, y2 = boxes.float().unbind(-1)
-    return Inputs(
-        resize(to_unit(images), size),
-        resize(masks[:, None].float(), size) / 255,
-        resize(edges[:, None].float(), size) / 255,
-        torch.stack([x1 / width, y1 / height, x2 / width, y2 / height], -1),
-    )
+    shares = torch.stack([x1 / width, y1 / height, x2 / width, y2 / height], -1)
+    return Inputs(to_unit(images), to_unit(masks[..., None]), to_unit(edges[..., None]), shares)
+
+
+def resized(inputs: Inputs, size: Size) -> Inputs:
+    images = inputs.images.contiguous(memory_format=torch.channels_last)
+    return Inputs(resize(images, size), resize(inputs.masks, size), resize(inputs.edges, size), inputs.boxes)
 
 
 def mirrored(inputs: Inputs) -> Inputs:

@@ -23,7 +23,7 @@ def pool_parts(features: Tensor, masks: Tensor, boxes: Tensor) -> Tensor:
         -1, boxes.shape[1], height * width
     )
     person = F.avg_pool2d(masks, masks.shape[2] // height).flatten(2)
-    return (weights * person) @ features.flatten(2).mT.float()
+    return ((weights * person).to(features.dtype) @ features.flatten(2).mT).float()
 
 
 class IREM(nn.Module):

@@ -23,6 +23,9 @@ class Network(nn.Module):
         channels, relation = self.efem.image.widths[-1], 2 * recipe.gru_width
         edge_channels = self.efem.edge.widths[-1] if self.efem.edge else 0
         self.irem = IREM(channels, recipe.gru_width) if recipe.irem else nn.Linear(channels, relation, bias=False)
+        self.edge_gate: nn.Parameter | float = 1
+        if recipe.efem and recipe.attention == "gentle":  # the edge feature is weak, so it has to earn its way in
+            self.edge_gate = nn.Parameter(torch.zeros(edge_channels))
         self.enhance = Fusion(channels + edge_channels, recipe.width, recipe.dropout)
         self.fuse = Fusion(recipe.width + relation, recipe.width, dropout=0)
 
@@ -42,7 +45,7 @@ class Network(nn.Module):
         with mixed_precision(inputs.images.device, enabled=self.training):
             maps = self.efem(inputs)
         whole = generalised_mean(maps.attended, self.recipe.pooling_power)
-        enhanced = self.enhance(whole, *(generalised_mean(edges, 1) for edges in maps.edges))
+        enhanced = self.enhance(whole, *(self.edge_gate * generalised_mean(edges, 1) for edges in maps.edges))
 
         parts = pool_parts(maps.plain, inputs.masks, inputs.boxes) if self.recipe.irem else whole[:, None]
         relation = self.irem(parts).flatten(1)
@@ -57,5 +60,5 @@ class Network(nn.Module):
 
 
 def generalised_mean(maps: Tensor, power: float) -> Tensor:
-    """GeM pooling, N x C x h x w to N x C: the mean at power 1, and closer to the maximum above it."""
-    return maps.float().clamp_min(1e-6).pow(power).mean((2, 3)).pow(1 / power)
+    """GeM pooling, non-negative N x C x h x w to N x C: the mean at power 1, and nearer the maximum above it."""
+    return maps.pow(power).mean((2, 3)).float().clamp_min(1e-6**power).pow(1 / power)

@@ -11,9 +11,9 @@ from reidtrain.recipes.schema import Recipe
 BUILT_IN = {file.stem: file for file in sorted(Path(__file__).parent.glob("*.yaml"))}
 
 
-def load_recipe(name: str | Path, assignments: Iterable[str] = ()) -> Recipe:
+def load_recipe(name: str | Path, assignments: Iterable[str] = (), **unless_stated: Any) -> Recipe:
     """A built-in recipe or a YAML file, with `KEY=VALUE` changes."""
-    return Recipe.checked(assign(_read(str(name)), assignments), f"The recipe {name} has a mistake")
+    return Recipe.checked(assign(unless_stated | _read(str(name)), assignments), f"The recipe {name} has a mistake")
 
 
 def _read(name: str) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from reidprep.validation import Settings
 
+Attention = Literal["gentle", "centred", "paper"]
 Chance = Annotated[float, Field(ge=0, le=1)]
 Side = Annotated[int, Field(ge=32, le=1024, multiple_of=16)]
 
@@ -20,7 +21,7 @@ class ModelRecipe(Settings):
     efem: bool = True
     irem: bool = True
     edge_scale: float = Field(0.5, ge=0.25, le=1)
-    attention: Literal["centred", "paper"] = "centred"
+    attention: Attention = "gentle"
     pooling_power: float = Field(3, ge=1, le=6)
     gru_width: int = Field(256, ge=1)
     width: int = Field(512, ge=1)
@@ -67,6 +68,7 @@ class Recipe(Settings):
     seed: int = Field(0, ge=0, lt=2**32)
     init: str | None = None
     compile: bool = True
+    whiten: bool = True
     model: ModelRecipe = ModelRecipe()
     batches: BatchRecipe = BatchRecipe()
     augment: AugmentRecipe = AugmentRecipe()

@@ -13,7 +13,6 @@ from reidprep.pages import write_page
 from reidtrain.inference.calibration import load_calibration
 from reidtrain.inference.model import Model
 from reidtrain.inference.scoring import SCORE_NAMES, HeldOut
-from reidtrain.recipes import load_recipe
 from reidtrain.reports.activations import activation_maps
 from reidtrain.reports.charts import Chart, line_chart
 from reidtrain.retrieval.metrics import Metrics
@@ -27,7 +26,7 @@ def write_report(model: Model, cache: Cache, out: Path) -> None:
     metrics = held_out.score()
     scored = np.flatnonzero(~np.isnan(metrics.average_precisions))
     worst_first = scored[np.argsort(metrics.average_precisions[scored], kind="stable")]
-    recipe = load_recipe(model.run.recipe) if model.run.recipe.exists() else model.recipe
+    recipe = model.run.read_recipe() if model.run.recipe.exists() else model.recipe
     write_page(
         out,
         "reidtrain",

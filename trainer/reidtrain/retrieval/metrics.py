@@ -62,10 +62,9 @@ def evaluate(
     scored = np.full((len(query), 3), np.nan)
     for index, scores in enumerate((reranked_rows if rerank else similarity_rows)(query, gallery)):
         own = rows_of.get(query_ids[index].item())
-        if own is not None and (counted := gallery_cameras[own] != query_cameras[index]).any():
-            ranks = _ranks_of_matches(scores, own, counted)
-            precisions = np.arange(1, len(ranks) + 1) / ranks
-            scored[index] = precisions.mean(), precisions[-1], ranks[0]
+        if own is not None and len(matches := scores[own[gallery_cameras[own] != query_cameras[index]]]):
+            scores[own] = -np.inf
+            scored[index] = _score(matches, scores)
 
     valid = scored[~np.isnan(scored[:, 0])]
     if not len(valid):
@@ -82,12 +81,17 @@ def rows_by_label(labels: np.ndarray) -> dict[Any, np.ndarray]:
     return {label: np.array(own) for label, own in rows.items()}
 
 
-def _ranks_of_matches(scores: np.ndarray, own: np.ndarray, counted: np.ndarray) -> np.ndarray:
-    """Only the wrong images ahead of the worst match need sorting, and a good model leaves few there."""
-    matches = np.sort(scores[own[counted]])[::-1]
-    scores[own] = -np.inf
-    rivals = np.sort(scores.compress(scores >= matches[-1]))
-    return np.arange(1, len(matches) + 1) + len(rivals) - rivals.searchsorted(matches)
+def _score(matches: np.ndarray, others: np.ndarray) -> tuple[float, float, int]:
+    """One query's AP, INP and first rank, from the similarities of its matches and of the wrong images.
+
+    Only the wrong images ahead of the worst match need sorting, and a good model leaves few there.
+    """
+    matches.sort()
+    rivals = others.compress(others >= matches[0])
+    rivals.sort()
+    hits = np.arange(len(matches), 0, -1)
+    ranks = hits + (len(rivals) - rivals.searchsorted(matches))
+    return hits.dot(1 / ranks) / len(hits), hits[0] / ranks[0], ranks[-1]
 
 
 def _labels(count: int, **columns: Any) -> list[np.ndarray]:

@@ -13,7 +13,6 @@ from reidprep.errors import UserError
 from reidprep.validation import Settings
 from reidtrain.retrieval.similarity import similarity_rows
 
-FALSE_MATCH_RATE = 0.05
 MIN_PEOPLE = 4
 SHUFFLES = 8
 HIGHEST_THRESHOLD = 0.9999  # an image always matches itself

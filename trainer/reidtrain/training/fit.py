@@ -19,6 +19,7 @@ from reidtrain.network.network import Network
 from reidtrain.recipes.schema import Recipe
 from reidtrain.runs import Run, new_folder, read_json
 from reidtrain.training.loop import Trainer
+from reidtrain.training.nuisance import learn_nuisance
 from reidtrain.training.ranks import Ranks, joined_ranks
 
 FREE_IN_FINE_TUNING = {"pretrained", "size", "dropout"}
@@ -73,7 +74,8 @@ def _first_network(recipe: Recipe, resuming: bool) -> Network:
 def _train(network: Network, cache: Cache, recipe: Recipe, run: Run, ranks: Ranks) -> None:
     Trainer(network, cache.train, recipe, run, ranks).train()
     if ranks.leads:
-        save_model(run, network, cache)
+        nuisance = learn_nuisance(network, cache.train, ranks.device, recipe.seed) if recipe.whiten else None
+        save_model(run, network, nuisance, cache)
 
 
 def _score(run: Run, cache: Cache) -> dict[str, float] | None:

@@ -9,11 +9,9 @@ from torch import Tensor
 
 from reidprep.cache.reader import Split
 from reidprep.errors import UserError
-from reidprep.files import write_csv
 from reidtrain.batches.augment import augment
 from reidtrain.batches.loader import Loader
 from reidtrain.batches.sampler import Sampler
-from reidtrain.network.inputs import to_inputs
 from reidtrain.network.network import Network
 from reidtrain.recipes.schema import Recipe
 from reidtrain.runs import Run
@@ -33,6 +31,9 @@ class Trainer:
         people, self.labels = np.unique(split["person_ids"], return_inverse=True)
         self.sampler = Sampler(self.labels, recipe.batches, recipe.seed, ranks.rank, ranks.count)
         self.loader = Loader(split, ranks.device)
+        if self.loader.fits_on_device():
+            self.loader.hold_on_device()
+        torch.backends.cudnn.benchmark = True
         self.objective = Objective(network, len(people), recipe.loss)
         self.objective.to(ranks.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimiser = build_optimiser(self.objective, recipe.optimiser)
@@ -44,11 +45,8 @@ class Trainer:
         self.progress = Progress(run, recipe.epochs, self.sampler.steps, images_per_step, silent=not ranks.leads)
 
     def train(self) -> None:
-        if self.loader.fits_on_device():
-            self.loader.hold_on_device()
-        if self.history and self.ranks.leads:
-            write_csv(self.run.log, self.history)  # a kill may have come between the state and the log
-        torch.backends.cudnn.benchmark = True
+        if self.history:
+            self.progress.write_log(self.history)  # a kill may have come between the state and the log
         self.objective.train()
         for epoch in range(len(self.history), self.recipe.epochs):
             self.history.append(self.epoch(epoch))
@@ -83,7 +81,7 @@ class Trainer:
 
     def step(self, rows: list[Tensor], labels: Tensor, factor: float) -> Tensor:
         """Nothing here waits for the device."""
-        inputs = augment(to_inputs(rows, self.recipe.model.size), self.recipe.augment)
+        inputs = augment(rows, self.recipe.augment, self.recipe.model.size)
         loss, readings = self.shared(inputs, labels)
         self.optimiser.zero_grad()
         loss.backward()

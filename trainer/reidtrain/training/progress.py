@@ -34,10 +34,14 @@ class Progress:
         label = f"Epoch {epoch + 1}/{self.epochs}"
         return batches if self.silent else track(batches, label, self.steps, self._after_step)
 
+    def write_log(self, history: History) -> None:
+        if not self.silent:
+            write_csv(self.run.log, history)
+
     def log(self, history: History) -> None:
         if self.silent:
             return
-        write_csv(self.run.log, history)
+        self.write_log(history)
         row = history[-1]
         summary = self._describe(row, row["images_per_second"])
         say(f"Epoch {row['epoch']}/{self.epochs}  {summary}  ({row['data_wait']:.0%} waiting for data)")
