@@ -7,8 +7,9 @@ from tempfile import TemporaryDirectory
 import click
 
 from benchmarks.measure import Setting
+from reidprep.options import ask_for_huge_pages
 
-GROUPS = ("preparing", "loading", "training", "learning", "ranking", "embedding", "starting")
+GROUPS = ("preparing", "loading", "training", "epochs", "learning", "ranking", "embedding", "starting", "scaling")
 PATH = click.Path(exists=True, path_type=Path)
 
 
@@ -19,6 +20,7 @@ PATH = click.Path(exists=True, path_type=Path)
 @click.option("--model", type=PATH, default="runs/market_mini", show_default=True)
 def main(groups: tuple[str, ...], market: Path, cache: Path, model: Path) -> None:
     """Time GROUPS, or all of them. Rows against torchreid need it importable, with its compiled evaluator."""
+    ask_for_huge_pages()  # as our commands do; the peers get them too
     click.echo("| Step | reidtrain | Beside it | Its time over ours | Note |\n|---|---:|---:|---:|---|")
     for group in groups or GROUPS:
         with TemporaryDirectory(dir=cache.parent) as scratch:

@@ -7,16 +7,18 @@ import h5py
 import numpy as np
 import torch
 
-from benchmarks.measure import Row, Setting, Work, agreement, command, measure
+from benchmarks.measure import ONCE, Row, Setting, Work, agreement, command, measure
 from reidprep.sources.tree import images_in
 from reidprep.tensors import to_unit
 from reidtrain import Embedder
+from reidtrain.batches.loader import CPU_BATCH, GPU_BATCH
 from reidtrain.inference.embeddings import EMBEDDINGS, StoredEmbeddings
 from reidtrain.inference.model import Model
 from reidtrain.network.inputs import to_inputs
 from reidtrain.retrieval.nearest import nearest
 
 FILES, BARE_BATCHES = 10_000, 20
+BATCH = GPU_BATCH if torch.cuda.is_available() else CPU_BATCH
 VECTORS, WIDTH, TOP = 1_000_000, 512, 10
 
 
@@ -24,11 +26,11 @@ def rows(setting: Setting) -> Iterator[Row]:
     files = images_in(setting.market / "bounding_box_test")[-FILES:]
     bare = measure(bare_networks, setting.run)
     bare = bare.per(bare.answer)
-    many = measure(embedder, setting.run, files, repeats=1, warm_up=False).per(FILES)
+    many = measure(embedder, setting.run, files, **ONCE).per(FILES)
     yield Row(f"`Embedder` on {FILES:,} files, an image; beside it, the bare networks", many, bare)
     yield Row("`Embedder` on 1 file", measure(embedder, setting.run, files[:1], repeats=9))
     embed = ["reidtrain", "embed", "--model", setting.run, "--out", setting.scratch / "e.h5"]
-    many = measure(command, *embed, *files, repeats=1, warm_up=False).per(FILES)
+    many = measure(command, *embed, *files, **ONCE).per(FILES)
     yield Row(f"`reidtrain embed` on {FILES:,} files, an image", many, bare)
     yield Row("`reidtrain embed` on 1 file", measure(command, *embed, files[0], repeats=1))
 
@@ -47,7 +49,7 @@ def embedder(run: Path, files: list[Path]) -> Work:
 def bare_networks(run: Path) -> Work:
     embed = Embedder.load(run)
     model = embed.model
-    pixels = torch.randint(256, (model.batch_size, *model.storage_size, 3), dtype=torch.uint8, device=model.device)
+    pixels = torch.randint(256, (BATCH, *model.storage_size, 3), dtype=torch.uint8, device=model.device)
     with torch.no_grad():
         images, inputs = to_unit(pixels), to_inputs(embed.preprocessor(pixels), model.recipe.size)
 

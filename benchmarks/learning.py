@@ -4,26 +4,22 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-import timm
-import torch
-
-from benchmarks.measure import Row, Setting, Work, measure, measure_peer
-from benchmarks.peer import data_manager
+from benchmarks.measure import ONCE, Row, Setting, Work, measure, measure_peer
+from benchmarks.peer import engine
 from reidprep.cache.reader import Cache
 from reidtrain.recipes import load_recipe
 from reidtrain.runs import Run
 from reidtrain.training.fit import fit
 
 RECIPE = load_recipe("compact")
-ONCE = {"repeats": 1, "warm_up": False}
 
 
 def rows(setting: Setting) -> Iterator[Row]:
-    """Ours are whole runs, each with its own schedule, lengthened until one is good enough."""
+    """Ours are whole runs, whitening included, each with its own schedule, lengthened until one is good enough."""
     if not (theirs := measure_peer(their_run, setting, **ONCE)):
         return
     their_seconds, target = theirs.answer
-    for epochs in range(2, RECIPE.epochs + 1):
+    for epochs in range(1, RECIPE.epochs + 1):
         ours = measure(our_run, setting, epochs, **ONCE)
         our_seconds, reached = ours.answer
         if reached >= target:
@@ -35,32 +31,23 @@ def rows(setting: Setting) -> Iterator[Row]:
 
 def our_run(setting: Setting, epochs: int) -> Work:
     def work() -> tuple[float, float]:
-        run = Run(setting.scratch / f"run{epochs}")
+        run, start = Run(setting.scratch / f"run{epochs}"), time.time()
         scores = fit(Cache(setting.cache), load_recipe("compact", [f"epochs={epochs}"]), run.folder)
-        return sum(row["seconds"] for row in run.history()), scores["mAP"]
+        return run.model.stat().st_mtime - start, scores["mAP"]
 
     return work
 
 
 def their_run(setting: Setting) -> Work:
-    import torchreid
-
-    torch.manual_seed(0)
-    data = data_manager(setting, RECIPE.model.size, 32, ["random_flip", "random_erase"])
-    model = torchreid.models.build_model("resnet18", data.num_train_pids, "triplet", pretrained=False)
-    model.load_state_dict(timm.create_model(RECIPE.model.backbone, True, num_classes=0).state_dict(), strict=False)
-    model = model.cuda() if torch.cuda.is_available() else model
-    optimiser = torchreid.optim.build_optimizer(model, "amsgrad", lr=3e-4)
-    schedule = torchreid.optim.build_lr_scheduler(optimiser, "cosine", max_epoch=RECIPE.epochs)
-    engine = torchreid.engine.ImageTripletEngine(data, model, optimiser, scheduler=schedule)
+    trainer = engine(setting, RECIPE)
 
     def work() -> tuple[float, float]:
-        start, engine.max_epoch = time.perf_counter(), RECIPE.epochs
-        for engine.epoch in range(RECIPE.epochs):
-            engine.train(print_freq=10**9)
-        seconds, loaders = time.perf_counter() - start, data.test_loader["same"]
-        engine.set_model_mode("eval")
-        _, mean_ap = engine._evaluate("same", loaders["query"], loaders["gallery"], dist_metric="cosine")
+        start = time.perf_counter()
+        for trainer.epoch in range(RECIPE.epochs):
+            trainer.train(print_freq=10**9)
+        seconds, loaders = time.perf_counter() - start, trainer.test_loader["same"]
+        trainer.set_model_mode("eval")
+        _, mean_ap = trainer._evaluate("same", loaders["query"], loaders["gallery"], dist_metric="cosine")
         return seconds, float(mean_ap)
 
     return work

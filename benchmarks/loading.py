@@ -11,7 +11,6 @@ from reidprep.tensors import best_device
 from reidtrain.batches.augment import augment
 from reidtrain.batches.loader import Loader
 from reidtrain.batches.sampler import Sampler
-from reidtrain.network.inputs import to_inputs
 from reidtrain.recipes import load_recipe
 
 RECIPE = load_recipe("default")
@@ -27,8 +26,7 @@ def our_epoch(setting: Setting) -> Work:
     sampler = Sampler(np.unique(split["person_ids"], return_inverse=True)[1], RECIPE.batches, seed=0)
     loader = Loader(split, best_device())
     return lambda: sum(
-        len(augment(to_inputs(batch, RECIPE.model.size), RECIPE.augment).images)
-        for batch in loader.batches(sampler.epoch(0))
+        len(augment(batch, RECIPE.augment, RECIPE.model.size).images) for batch in loader.batches(sampler.epoch(0))
     )
 
 

@@ -16,6 +16,7 @@ from typing import Any
 import psutil
 
 Work = Callable[[], Any]
+ONCE = {"repeats": 1, "warm_up": False}
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,20 @@
-"""torchreid's data manager, on the images of one of our caches."""
+"""torchreid's data manager and trainer, on the images of one of our caches."""
 
 from typing import Any
 
+import numpy as np
+import timm
+import torch
+from joblib import cpu_count
+
 from benchmarks.measure import Setting
 from reidprep.cache.reader import Cache
+from reidprep.tensors import best_device
+from reidtrain.recipes.schema import Recipe
 
 
 def data_manager(setting: Setting, size: tuple[int, int], batch: int, transforms: list[str]) -> Any:
-    import numpy as np
-    import torch
     import torchreid
-    from joblib import cpu_count
 
     with Cache(setting.cache) as cache:
         labels = {split.name: (split["paths"], split["person_ids"], split["camera_ids"]) for split in cache.splits}
@@ -37,3 +41,19 @@ def data_manager(setting: Setting, size: tuple[int, int], batch: int, transforms
         train_sampler="RandomIdentitySampler",
         workers=min(cpu_count(), 8),
     )
+
+
+def engine(setting: Setting, recipe: Recipe) -> Any:
+    """Softmax and triplet losses with AMSGrad and a cosine schedule, at `recipe`'s backbone, size, batch and length."""
+    import torchreid
+
+    torch.manual_seed(0)
+    batch, backbone = recipe.batches.people * recipe.batches.images, recipe.model.backbone
+    data = data_manager(setting, recipe.model.size, batch, ["random_flip", "random_erase"])
+    model = torchreid.models.build_model(backbone.partition(".")[0], data.num_train_pids, "triplet", pretrained=False)
+    model.load_state_dict(timm.create_model(backbone, True, num_classes=0).state_dict(), strict=False)
+    optimiser = torchreid.optim.build_optimizer(model.to(best_device()), "amsgrad", lr=3e-4)
+    schedule = torchreid.optim.build_lr_scheduler(optimiser, "cosine", max_epoch=recipe.epochs)
+    trainer = torchreid.engine.ImageTripletEngine(data, model, optimiser, scheduler=schedule)
+    trainer.epoch, trainer.max_epoch = 0, recipe.epochs
+    return trainer

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torchvision.models.segmentation import fcn_resnet50
 
-from benchmarks.measure import Row, Setting, Work, command, measure
+from benchmarks.measure import ONCE, Row, Setting, Work, command, measure
 from reidprep.cache.reader import Cache
 from reidprep.tensors import best_device
 
@@ -14,7 +14,7 @@ BATCH = 8
 
 def rows(setting: Setting) -> Iterator[Row]:
     arguments = ["prepare_market", "--config", f"raw={setting.market.parent}", f"caches={setting.scratch}"]
-    whole = measure(command, "snakemake", *arguments, repeats=1, warm_up=False)
+    whole = measure(command, "snakemake", *arguments, **ONCE)
     with Cache(setting.scratch / "market.h5") as cache:
         count = sum(map(len, cache.splits))
     note = f"{whole.seconds:.0f} s for {count:,} images"

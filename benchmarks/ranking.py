@@ -5,11 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 import reidtrain
-from benchmarks.measure import Row, Setting, Work, agreement, measure, measure_peer
+from benchmarks.measure import ONCE, Row, Setting, Work, agreement, measure, measure_peer
 
 MARKET, MSMT17 = (3_368, 15_913, 750), (11_659, 82_161, 3_060)  # queries, gallery, people
 MSMT17_PART = (5_000, *MSMT17[1:])  # as much as torchreid can hold in 16 GB
-ONCE = {"repeats": 1, "warm_up": False}
 
 
 def rows(_: Setting) -> Iterator[Row]:

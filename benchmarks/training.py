@@ -48,7 +48,7 @@ def steps(setting: Setting, segment: bool) -> Work:
 
 def bare_backbones() -> Work:
     device, model = best_device(), RECIPE.model
-    efem = Network(model).efem
+    efem, torch.backends.cudnn.benchmark = Network(model).efem, True
     branches = nn.ModuleList([efem.image, efem.edge]).to(device, memory_format=torch.channels_last)
     optimiser = build_optimiser(branches, RECIPE.optimiser)
     count = RECIPE.batches.people * RECIPE.batches.images
