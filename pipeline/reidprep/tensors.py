@@ -34,6 +34,7 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+@torch.compiler.assume_constant_result  # asking CUDA would break the compiled graph
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Whether the hardware computes in bfloat16 natively. Emulating it is slower than float32."""
     if device.type == "cuda":

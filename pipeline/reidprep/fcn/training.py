@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from reidprep.console import say, track
 from reidprep.fcn.networks import CROP_SIZE, CompactFCN, Teacher
-from reidprep.fcn.scenes import Crop, Person, read_people, stack
+from reidprep.fcn.scenes import Crop, read_people, stack
 from reidprep.images import open_image, to_rgb
 from reidprep.tensors import best_device, mixed_precision, resize, to_unit
 
@@ -25,7 +25,8 @@ def train_fcn(
     """The network after its last step, and its mean IoU on the held-out scenes."""
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
-    people, held_out = read_people(scenes)
+    people, scored = read_people(scenes)
+    held_out = [person.crop() for person in scored]
 
     def labelled(count: int) -> list[Crop]:
         return [people[index].random_crop(rng) for index in rng.integers(len(people), size=count)]
@@ -49,8 +50,8 @@ def train_fcn(
     return network, mean_iou(network, held_out)
 
 
-def mean_iou(network: nn.Module, people: list[Person]) -> float:
-    images, masks = stack([person.crop() for person in people])
+def mean_iou(network: nn.Module, crops: list[Crop]) -> float:
+    images, masks = stack(crops)
     found, true = torch.cat([_predict(network, batch) for batch in images.split(32)]) > 0.5, masks > 0.5
     return ((found & true).sum((1, 2, 3)) / (found | true).sum((1, 2, 3))).mean().item()
 

@@ -31,4 +31,5 @@ def test_train_fcn_learns_and_reports_the_score_of_the_file_it_writes(scenes, fe
     options = ["--from-scratch", "--steps=30", "--unlabelled", few / "0001", "--teacher-steps=20"]
     reported = float(reidprep("train-fcn", scenes, "--out", out, *options).stdout.split()[-1])
     assert reported > 0.6
-    assert training.mean_iou(load_fcn("compact", out), read_people(scenes)[1]) == pytest.approx(reported, abs=1e-3)
+    crops = [person.crop() for person in read_people(scenes)[1]]
+    assert training.mean_iou(load_fcn("compact", out), crops) == pytest.approx(reported, abs=1e-3)

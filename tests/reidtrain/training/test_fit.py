@@ -8,6 +8,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from helpers import TINY_OPTIONS, draw, finish, kill_when, prepare, random_inputs, reidtrain, start, tiny_recipe
 from reidprep.files import locked
+from reidprep.tensors import mixed_precision
 from reidtrain import Embedder
 from reidtrain.network.inputs import to_inputs
 from reidtrain.network.network import Network
@@ -179,3 +180,12 @@ def test_the_compiled_graph_breaks_only_at_the_gru(trainer):
     rows, labels = first_batch(trainer)
     explanation = torch._dynamo.explain(trainer.objective)(to_inputs(rows, trainer.recipe.model.size), labels)
     assert explanation.break_reasons and all("GRU" in cause.reason for cause in explanation.break_reasons)
+
+
+@pytest.mark.filterwarnings("ignore:.*CUDA")
+def test_choosing_a_gpus_precision_does_not_break_the_graph():
+    def doubled(x):
+        with mixed_precision(torch.device("cuda")):
+            return 2 * x
+
+    assert torch.compile(doubled, backend="eager", fullgraph=True)(torch.ones(1)) == 2
