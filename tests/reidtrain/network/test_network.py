@@ -1,11 +1,12 @@
 import pytest
 import torch
+from torch.nn import functional as F
 
 from helpers import random_inputs, tiny_recipe
 from reidprep.errors import UserError
 from reidtrain.network.branch import Branch
 from reidtrain.network.fusion import Fusion
-from reidtrain.network.inputs import blanked, mirrored
+from reidtrain.network.inputs import blanked, mirrored, resized
 from reidtrain.network.network import Network
 from reidtrain.recipes import load_recipe
 from reidtrain.training.losses import Objective
@@ -71,6 +72,12 @@ def test_equation_11_worked_out_on_paper():
     fusion = Fusion(3, 2, dropout=0.5).eval()
     fusion.project.weight.data = torch.tensor([[1.0, 2.0, 3.0], [-1.0, 0.0, -1.0]])
     assert fusion(torch.tensor([[1.0, 1.0]]), torch.tensor([[2.0]]))[0].tolist() == pytest.approx([9, 0], abs=1e-3)
+
+
+@pytest.mark.parametrize("size", [(64, 32), (96, 48), (48, 64), (32, 16)])
+def test_resizing_is_bilinear(size):
+    inputs = random_inputs()
+    torch.testing.assert_close(resized(inputs, size).images, F.interpolate(inputs.images, size, mode="bilinear"))
 
 
 def test_mirroring_moves_the_boxes():

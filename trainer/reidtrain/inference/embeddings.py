@@ -15,7 +15,7 @@ from reidtrain.inference.embedder import Embedder
 from reidtrain.inference.model import Model
 
 EMBEDDINGS = FileKind("an embeddings file made by `reidtrain embed`", marker="embeddings_version", version=1)
-BLOCK_BYTES = 64 * 2**20
+BLOCK_BYTES = 256 * 2**20
 
 
 def store_images(out: Path, embedder: Embedder, files: list[Path]) -> int:

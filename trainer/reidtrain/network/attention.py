@@ -34,17 +34,22 @@ class HybridAttention(nn.Module):
     def forward(self, features: Tensor, edges: Tensor) -> Tensor:
         """N x C x H x W image features and N x E x h x w edge features to N x C x H x W."""
         seen = features.detach() if self.form == "gentle" else features
-        steered = seen * self.channel_gate(seen, edges)
-        return (steered if self.form == "centred" else features) * self.spatial_gate(steered)
+        weights = self.channel_gate(seen, edges)
+        gated = features * self.spatial_gate(seen, weights)
+        return gated * weights[:, :, None, None] if self.form == "centred" else gated
 
     def channel_gate(self, features: Tensor, edges: Tensor) -> Tensor:
         pooled = [pool(x, x.shape[2:]) for pool in (F.avg_pool2d, F.max_pool2d) for x in (features, edges)]
         logits = self.channel(self.channel_norm(torch.cat(pooled, 1).flatten(1)))
-        return self._gate(GENTLE_SLOPE * logits if self.form == "gentle" else logits)[:, :, None, None]
+        return self._gate(GENTLE_SLOPE * logits if self.form == "gentle" else logits)
 
-    def spatial_gate(self, features: Tensor) -> Tensor:
-        cells = features.permute(0, 2, 3, 1)  # as they lie in memory
-        pooled = torch.stack([cells.mean(3), cells.max(3).values], 3).permute(0, 3, 1, 2)
+    def spatial_gate(self, features: Tensor, weights: Tensor) -> Tensor:
+        """From each cell's mean and maximum of features times weights. That product is too large to differentiate."""
+        cells = features.flatten(2).mT  # N x HW x C, as they lie in memory
+        mean = (weights[:, None] @ cells.mT)[:, 0] / cells.shape[2]
+        strongest = (cells.detach() * weights.detach()[:, None]).max(2).indices
+        peak = cells.gather(2, strongest[..., None])[..., 0] * weights.gather(1, strongest)
+        pooled = torch.stack([mean, peak], 2).unflatten(1, features.shape[2:]).permute(0, 3, 1, 2)
         return self._gate(self.spatial(self.spatial_norm(pooled)))
 
     def _gate(self, logits: Tensor) -> Tensor:

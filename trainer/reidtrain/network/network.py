@@ -61,4 +61,5 @@ class Network(nn.Module):
 
 def generalised_mean(maps: Tensor, power: float) -> Tensor:
     """GeM pooling, non-negative N x C x h x w to N x C: the mean at power 1, and nearer the maximum above it."""
-    return maps.pow(power).mean((2, 3)).float().clamp_min(1e-6**power).pow(1 / power)
+    means = F.avg_pool2d(maps.pow(power), maps.shape[2:]).flatten(1)
+    return means.float().clamp_min(1e-6**power).pow(1 / power)
