@@ -24,8 +24,10 @@ STEPS = 20 if torch.cuda.is_available() else 1
 
 
 def rows(setting: Setting) -> Iterator[Row]:
-    ours = measure(steps, setting, False).per(STEPS)
-    yield Row("A step of `default`; beside it, its two bare backbones", ours, measure(bare_backbones).per(STEPS))
+    ours = measure(steps, setting, False, repeats=7).per(STEPS)
+    yield Row(
+        "A step of `default`; beside it, its two bare backbones", ours, measure(bare_backbones, repeats=7).per(STEPS)
+    )
     uncached = measure(steps, setting, True, repeats=1).per(STEPS)
     yield Row("The same step; beside it, FCN-ResNet-50 and Canny run on the batch", ours, uncached)
 
