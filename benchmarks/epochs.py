@@ -28,7 +28,8 @@ def rows(setting: Setting) -> Iterator[Row]:
 def our_epoch(setting: Setting) -> Work:
     split, ranks = Cache(setting.cache).train, Ranks(best_device())
     trainer = Trainer(Network(RECIPE.model), split, RECIPE, Run(setting.scratch), ranks)
-    return lambda: (trainer.sampler.epoch(0).size, trainer.epoch(0)["data_wait"])
+    images = trainer.progress.steps * trainer.progress.images_per_step
+    return lambda: (images, trainer.epoch(0)["data_wait"])
 
 
 def their_epoch(setting: Setting) -> Work:

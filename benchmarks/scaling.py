@@ -1,4 +1,4 @@
-"""Every command on a small source and on one 16 times as large, in three shapes.
+"""The commands from prepare to search, on a small source and on one 16 times as large, in three shapes.
 
 The network is tiny, so that its time does not hide a step that grows faster than its input.
 """

@@ -67,14 +67,12 @@ class StoredEmbeddings:
     def blocks(self) -> Iterator[np.ndarray]:
         """Mapped from the open file, which spares a copy, unless the user has since compressed it."""
         vectors, width = self._vectors, self._vectors.shape[1]
-        step, offset = max(1, BLOCK_BYTES // (4 * width)), vectors.id.get_offset()
+        row_bytes, offset = width * vectors.dtype.itemsize, vectors.id.get_offset()
+        step = max(1, BLOCK_BYTES // row_bytes)
         with reading(self.path), os.fdopen(vectors.file.id.get_vfd_handle(), "rb", closefd=False) as file:
             for start in range(0, len(self), step):
+                rows = min(step, len(self) - start)
                 if offset is None:
-                    yield vectors[start : start + step]
+                    yield vectors[start : start + rows]
                 else:
-                    first, shape = (
-                        offset + start * width * vectors.dtype.itemsize,
-                        (min(step, len(self) - start), width),
-                    )
-                    yield np.memmap(file, vectors.dtype, "r", first, shape)
+                    yield np.memmap(file, vectors.dtype, "r", offset + start * row_bytes, (rows, width))
