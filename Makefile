@@ -1,8 +1,13 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
 BIN := .venv/bin
 INSTALLED := .venv/installed
+IS_THE_VERSION := -c 'import sys; sys.exit("%d.%d" % sys.version_info[:2] != "$(VERSION)")'
 
-.PHONY: demo test lint
+# The first of these that is the version in .python-version. `make PYTHON=...` names another.
+PYTHON ?= $(shell for python in python$(VERSION) python3 python $$(uv python find --system $(VERSION) 2>/dev/null); do \
+  $$python $(IS_THE_VERSION) 2>/dev/null && echo $$python && break; done)
+
+.PHONY: demo test lint environment
 
 demo: $(INSTALLED) data/raw/demo
 	$(BIN)/snakemake prepare_demo
@@ -24,8 +29,16 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# A virtual environment that is missing, broken or of another version is made afresh.
+ifneq ($(shell $(BIN)/python $(IS_THE_VERSION) 2>/dev/null && test -x $(BIN)/pip && echo usable),usable)
+$(INSTALLED): environment
+endif
+
+environment:
+	$(if $(PYTHON),,$(error Install Python $(VERSION), from python.org or your package manager, and run this again))
+	$(PYTHON) -m venv --clear .venv
+
 $(INSTALLED): pyproject.toml
-	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
 

@@ -7,12 +7,12 @@ import torch
 from benchmarks.measure import ONCE, Row, Setting, Work, measure, measure_peer
 from benchmarks.peer import engine
 from reidprep.cache.reader import Cache
-from reidprep.tensors import best_device
+from reidprep.devices import choose_device
 from reidtrain.network.network import Network
 from reidtrain.recipes import load_recipe
 from reidtrain.runs import Run
 from reidtrain.training.loop import Trainer
-from reidtrain.training.ranks import Ranks
+from reidtrain.training.processes import Processes
 
 NAME, OPTIONS = ("default", {}) if torch.cuda.is_available() else ("compact", ONCE)
 RECIPE = load_recipe(NAME)
@@ -26,10 +26,16 @@ def rows(setting: Setting) -> Iterator[Row]:
 
 
 def our_epoch(setting: Setting) -> Work:
-    split, ranks = Cache(setting.cache).train, Ranks(best_device())
+    split, ranks = Cache(setting.cache).train, Processes(choose_device())
     trainer = Trainer(Network(RECIPE.model), split, RECIPE, Run(setting.scratch), ranks)
     images = trainer.progress.steps * trainer.progress.images_per_step
-    return lambda: (images, trainer.epoch(0)["data_wait"])
+
+    def work() -> tuple[int, float]:
+        trainer.epoch(0)
+        trainer.loader.hold_on_device_if_room()
+        return images, trainer.journal.history.pop()["data_wait"]
+
+    return work
 
 
 def their_epoch(setting: Setting) -> Work:

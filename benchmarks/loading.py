@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.measure import Row, Setting, Work, measure, measure_peer
 from benchmarks.peer import data_manager
 from reidprep.cache.reader import Cache
-from reidprep.tensors import best_device
+from reidprep.devices import choose_device
 from reidtrain.batches.augment import augment
 from reidtrain.batches.loader import Loader
 from reidtrain.batches.sampler import Sampler
@@ -24,7 +24,7 @@ def rows(setting: Setting) -> Iterator[Row]:
 def our_epoch(setting: Setting) -> Work:
     split = Cache(setting.cache).train
     sampler = Sampler(np.unique(split["person_ids"], return_inverse=True)[1], RECIPE.batches, seed=0)
-    loader = Loader(split, best_device())
+    loader = Loader(split, choose_device())
     return lambda: sum(
         len(augment(batch, RECIPE.augment, RECIPE.model.size).images) for batch in loader.batches(sampler.epoch(0))
     )
@@ -33,4 +33,4 @@ def our_epoch(setting: Setting) -> Work:
 def their_epoch(setting: Setting) -> Work:
     transforms = ["random_flip", "random_crop", "color_jitter", "random_erase"]
     loader = data_manager(setting, RECIPE.model.size, 64, transforms).train_loader
-    return lambda: sum(len(batch["img"].to(best_device())) for batch in loader)
+    return lambda: sum(len(batch["img"].to(choose_device())) for batch in loader)

@@ -35,7 +35,7 @@ class Timing:
     peak_bytes: int  # resident, summed over its processes, sampled ten times a second
     answer: Any = None
 
-    def per(self, items: int) -> "Timing":
+    def per(self, items: int) -> Timing:
         return Timing(self.seconds / items, self.peak_bytes, self.answer)
 
 

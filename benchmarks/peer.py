@@ -9,7 +9,7 @@ from joblib import cpu_count
 
 from benchmarks.measure import Setting
 from reidprep.cache.reader import Cache
-from reidprep.tensors import best_device
+from reidprep.devices import choose_device
 from reidtrain.recipes.schema import Recipe
 
 
@@ -52,7 +52,7 @@ def engine(setting: Setting, recipe: Recipe) -> Any:
     data = data_manager(setting, recipe.model.size, batch, ["random_flip", "random_erase"])
     model = torchreid.models.build_model(backbone.partition(".")[0], data.num_train_pids, "triplet", pretrained=False)
     model.load_state_dict(timm.create_model(backbone, True, num_classes=0).state_dict(), strict=False)
-    optimiser = torchreid.optim.build_optimizer(model.to(best_device()), "amsgrad", lr=3e-4)
+    optimiser = torchreid.optim.build_optimizer(model.to(choose_device()), "amsgrad", lr=3e-4)
     schedule = torchreid.optim.build_lr_scheduler(optimiser, "cosine", max_epoch=recipe.epochs)
     trainer = torchreid.engine.ImageTripletEngine(data, model, optimiser, scheduler=schedule)
     trainer.epoch, trainer.max_epoch = 0, recipe.epochs

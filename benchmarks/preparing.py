@@ -7,7 +7,7 @@ from torchvision.models.segmentation import fcn_resnet50
 
 from benchmarks.measure import ONCE, Row, Setting, Work, command, measure
 from reidprep.cache.reader import Cache
-from reidprep.tensors import best_device
+from reidprep.devices import choose_device
 
 BATCH = 8
 
@@ -23,6 +23,6 @@ def rows(setting: Setting) -> Iterator[Row]:
 
 
 def large_fcn() -> Work:
-    network = fcn_resnet50(weights=None, weights_backbone=None).to(best_device()).eval()
-    images = torch.rand(BATCH, 3, 256, 128, device=best_device())
+    network = fcn_resnet50(weights=None, weights_backbone=None).to(choose_device()).eval()
+    images = torch.rand(BATCH, 3, 256, 128, device=choose_device())
     return torch.inference_mode()(lambda: network(images)["out"].shape)

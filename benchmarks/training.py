@@ -7,34 +7,37 @@ from torch import nn
 
 from benchmarks.measure import Row, Setting, Work, measure
 from reidprep.cache.reader import Cache
+from reidprep.devices import choose_device
 from reidprep.fcn.loading import serialise
 from reidprep.fcn.networks import ResNet50FCN
+from reidprep.precision import mixed_precision
 from reidprep.preprocess.preprocessor import Preprocessor
 from reidprep.settings import Parameters
-from reidprep.tensors import best_device, mixed_precision
 from reidtrain.network.network import Network
 from reidtrain.recipes import load_recipe
 from reidtrain.runs import Run
 from reidtrain.training.loop import Trainer
-from reidtrain.training.optimiser import build_optimiser
-from reidtrain.training.ranks import Ranks
+from reidtrain.training.optimiser import Optimiser
+from reidtrain.training.processes import Processes
 
-RECIPE = load_recipe("default")
 STEPS = 20 if torch.cuda.is_available() else 1
 
 
 def rows(setting: Setting) -> Iterator[Row]:
-    ours = measure(steps, setting, False, repeats=7).per(STEPS)
-    yield Row(
-        "A step of `default`; beside it, its two bare backbones", ours, measure(bare_backbones, repeats=7).per(STEPS)
-    )
-    uncached = measure(steps, setting, True, repeats=1).per(STEPS)
+    for name in ("vit", "default"):
+        ours = measure(steps, setting, name, False, repeats=7).per(STEPS)
+        bare = measure(bare_backbones, name, repeats=7).per(STEPS)
+        yield Row(f"A step of `{name}`; beside it, its bare backbones", ours, bare)
+    uncached = measure(steps, setting, "default", True, repeats=1).per(STEPS)
     yield Row("The same step; beside it, FCN-ResNet-50 and Canny run on the batch", ours, uncached)
 
 
-def steps(setting: Setting, segment: bool) -> Work:
-    device = best_device()
-    trainer = Trainer(Network(RECIPE.model), Cache(setting.cache).train, RECIPE, Run(setting.scratch), Ranks(device))
+def steps(setting: Setting, name: str, segment: bool) -> Work:
+    device, recipe, torch.backends.cudnn.benchmark = choose_device(), load_recipe(name), True
+    trainer = Trainer(
+        Network(recipe.model), Cache(setting.cache).train, recipe, Run(setting.scratch), Processes(device)
+    )
+    trainer.objective.train()
     indices = trainer.sampler.epoch(0)[:STEPS]
     labels = torch.from_numpy(trainer.labels[indices]).to(device)
     if segment:
@@ -43,28 +46,26 @@ def steps(setting: Setting, segment: bool) -> Work:
 
     def work() -> None:
         for batch, people in zip(trainer.loader.batches(indices), labels, strict=True):
-            trainer.step(preprocess(batch[0]) if segment else batch, people, factor=0.1)
+            trainer.step(preprocess(batch[0]) if segment else batch, people, rate_factor=0.1)
 
     return work
 
 
-def bare_backbones() -> Work:
-    device, model = best_device(), RECIPE.model
-    efem, torch.backends.cudnn.benchmark = Network(model).efem, True
-    branches = nn.ModuleList([efem.image, efem.edge]).to(device, memory_format=torch.channels_last)
-    optimiser = build_optimiser(branches, RECIPE.optimiser)
-    count = RECIPE.batches.people * RECIPE.batches.images
-    shapes = (4, *model.size), (1, *(int(side * model.edge_scale) for side in model.size))
-    inputs = [torch.rand(count, *shape, device=device).to(memory_format=torch.channels_last) for shape in shapes]
-    chains = [nn.Sequential(branch.stem, *branch.stages) for branch in branches]
-    chains = [torch.compile(chain, disable=device.type != "cuda") for chain in chains]
+def bare_backbones(name: str) -> Work:
+    """Forward, backward and the optimiser's step, with the same layers frozen and as many patches read."""
+    device, recipe, torch.backends.cudnn.benchmark = choose_device(), load_recipe(name), True
+    efem, count = Network(recipe.model).efem, recipe.batches.people * recipe.batches.images
+    sizes = {efem.image: recipe.model.size} | ({efem.edge: efem.edge_size} if efem.edge else {})
+    backbones = nn.ModuleList(sizes).to(device, memory_format=torch.channels_last).train()
+    optimiser = Optimiser(backbones, recipe.optimiser, device)
+    inputs = [torch.rand(count, len(backbone.mean), *size, device=device) for backbone, size in sizes.items()]
+    inputs = [pixels.to(memory_format=torch.channels_last) for pixels in inputs]
+    compiled = [torch.compile(backbone, disable=device.type != "cuda") for backbone in backbones]
 
     def work() -> None:
         for _ in range(STEPS):
             with mixed_precision(device):
-                loss = sum(chain(x).mean() for chain, x in zip(chains, inputs, strict=True))
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
+                features = [run(pixels, masks=pixels[:, :1]) for run, pixels in zip(compiled, inputs, strict=True)]
+            optimiser.step(sum(each.maps[-1].mean() for each in features), rate_factor=0.1)
 
     return work

@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 import torch
 from click.testing import CliRunner
+from safetensors.torch import load_file
 
 from reidprep.cli import main as prep_main
 from reidprep.settings import DataSet
@@ -139,3 +140,7 @@ class Page(HTMLParser):
 
     def is_self_contained(self):
         return "script" not in self.tags and all(link.startswith("data:image/") for link in self.links)
+
+
+def assert_same_weights(first, second):
+    torch.testing.assert_close(*(load_file(run / "model.safetensors") for run in (first, second)), atol=0, rtol=0)

@@ -1,7 +1,7 @@
 """Files written by each released format still open, and give the answers that they gave then.
 
-An archive holds a tiny cache, a run trained on it, and that run's embeddings of the cache. Its FCN's weights are
-all zero, so that they compress.
+For each version there is a tiny cache, a run trained on it, that run's embeddings of the cache, and a run that was cut
+off after two of its four epochs. The FCN's weights are all zero, so that they compress.
 """
 
 import json
@@ -11,17 +11,30 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+import torch
 from PIL import Image
+from safetensors.torch import load_file
+from timm.models import register_model
+from timm.models.resnet import BasicBlock, _create_resnet
 
 from helpers import contents, reidprep, reidtrain
 from reidtrain import Embedder
 from reidtrain.runs import Run
+from reidtrain.training.loop import Trainer
 
 
-@pytest.fixture(autouse=True, params=sorted(Path(__file__).with_name("released").iterdir()), ids=lambda p: p.name)
+@register_model
+def narrow_resnet(pretrained=False, **options):
+    """The backbone of some of the runs, which keeps their files small."""
+    shape = {"layers": (1, 1, 1, 1), "channels": (8, 8, 16, 16), "stem_type": "deep", "stem_width": 4}
+    return _create_resnet("narrow_resnet", pretrained, block=BasicBlock, avg_down=True, **shape, **options)
+
+
+@pytest.fixture(autouse=True, params=["version1", "version2"])
 def unpacked(request, tmp_path, monkeypatch):
-    with tarfile.open(request.param) as archive:
-        archive.extractall(tmp_path, filter="data")
+    for file in Path(__file__).with_name("released").glob(f"{request.param}*"):
+        with tarfile.open(file) as archive:
+            archive.extractall(tmp_path)
     monkeypatch.chdir(tmp_path)
 
 
@@ -46,3 +59,21 @@ def test_the_embeddings_can_be_searched_with_the_stored_thresholds():
 def test_the_run_keeps_its_recipe_and_can_be_fine_tuned():
     assert Run(Path("run")).read_recipe().whiten == (Embedder.load("run").model.nuisance is not None)
     assert "mAP" in reidtrain("fit", "--cache=cache.h5", "--init=run", "--epochs=1", "--out=tuned").stdout
+
+
+def test_a_run_that_was_cut_off_carries_on_from_its_weights_and_moments(monkeypatch):
+    stored, log, train = load_file("cut-off/state.safetensors"), Run(Path("cut-off")).history(), Trainer.train
+
+    def check_and_train(trainer):
+        first_layer = trainer.objective.network.efem.image.net.conv1[0].weight
+        assert torch.equal(first_layer, stored["weights/network.efem.image.stem.0.0.weight"])
+        assert [trainer.optimiser.rule.state[p]["exp_avg"].shape for p in trainer.optimiser.parameters] == [
+            stored[f"{index}/exp_avg"].shape for index in range(len(trainer.optimiser.parameters))
+        ]
+        train(trainer)
+
+    monkeypatch.setattr(Trainer, "train", check_and_train)
+    said = reidtrain("fit", "--cache=cache.h5", "--out=cut-off", "--resume")
+    assert "Epoch 2/4" not in said.stderr and "mAP" in said.stdout
+    history = Run(Path("cut-off")).history()
+    assert history[:2] == log and len(history) == 4 and history[3]["loss"] < log[0]["loss"]

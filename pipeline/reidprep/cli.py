@@ -7,7 +7,7 @@ import click
 
 from reidprep.console import say, table
 from reidprep.errors import UserError, bullets
-from reidprep.options import COUNT, FILE, PATH, Commands, ending_in, set_option
+from reidprep.options import COUNT, FILE, PATH, Commands, device_option, ending_in, set_option
 
 if TYPE_CHECKING:
     from reidprep.settings import DataSet
@@ -28,11 +28,12 @@ def main() -> None:
 @out_option
 @set_option
 @click.option("--cores", type=COUNT, help="How many cores to use.  [default: all]")
-def prepare(source: Path, out: Path, assignments: tuple[str, ...], cores: int | None) -> None:
+@device_option
+def prepare(source: Path, out: Path, assignments: tuple[str, ...], cores: int | None, device: str | None) -> None:
     """Build or update a cache from a folder, zip or CSV."""
     from reidprep.workflow.launch import run_workflow
 
-    raise SystemExit(run_workflow(_dataset(source, assignments), out, cores))
+    raise SystemExit(run_workflow(_dataset(source, assignments), out, cores, device))
 
 
 @main.command()
@@ -90,6 +91,7 @@ def generate(folder: Path, people: int, images: int, seed: int) -> None:
 @click.option("--teacher-steps", type=click.IntRange(min=20), default=600, show_default=True)
 @click.option("--pretrained/--from-scratch", default=True, show_default=True)
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+@device_option
 def train_fcn(
     scenes: Path,
     out: Path,
@@ -98,17 +100,19 @@ def train_fcn(
     teacher_steps: int,
     pretrained: bool,
     seed: int,
+    device: str | None,
 ) -> None:
     """Train the compact FCN on scenes with masks, laid out as Penn-Fudan is."""
     import torch
 
+    from reidprep.devices import announce_device
     from reidprep.fcn import training
     from reidprep.fcn.loading import serialise
     from reidprep.files import write_whole
     from reidprep.sources.tree import images_in
 
     crops = images_in(unlabelled) if unlabelled else []
-    network, iou = training.train_fcn(scenes, crops, steps, teacher_steps, pretrained, seed)
+    network, iou = training.train_fcn(scenes, crops, steps, teacher_steps, pretrained, seed, announce_device(device))
     write_whole(out, serialise(network, torch.float16))
     click.echo(f"Mean IoU on the held-out scenes: {iou:.4f}")
 
@@ -130,7 +134,8 @@ def scan(source: Path, out: Path, assignments: tuple[str, ...], manifest: Path, 
 @click.argument("manifest", type=FILE)
 @click.option("--job", type=COUNT, default=1, show_default=True, help="Which share of the shards to take.")
 @click.option("--of", "jobs", type=COUNT, default=1, show_default=True, help="How many jobs share them.")
-def process(manifest: Path, job: int, jobs: int) -> None:
+@device_option
+def process(manifest: Path, job: int, jobs: int, device: str | None) -> None:
     """Step 2 of prepare: make masks, edges and part boxes."""
     from reidprep.shards.manifest import read_plan
 
@@ -138,7 +143,7 @@ def process(manifest: Path, job: int, jobs: int) -> None:
     if shards := [shard for shard in plan.shards[job - 1 :: jobs] if not plan.store.is_processed(shard)]:
         from reidprep.shards.process import ShardProcessor
 
-        ShardProcessor(plan).process_all(shards, f"Job {job} of {jobs}: shards")
+        ShardProcessor(plan, device, job).process_all(shards, f"Job {job} of {jobs}: shards")
 
 
 @main.command()
@@ -153,7 +158,7 @@ def assemble(manifest: Path) -> None:
         say(f"Wrote {cache.path}\n{table(split_table(cache))}")
 
 
-def _dataset(source: Path, assignments: tuple[str, ...]) -> "DataSet":
+def _dataset(source: Path, assignments: tuple[str, ...]) -> DataSet:
     from reidprep.settings import DataSet
     from reidprep.validation import assign
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from reidprep.console import speaking_only_to_stderr
 from reidprep.errors import UserError
 
 PATH = click.Path(path_type=Path)
@@ -14,6 +15,7 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 COUNT = click.IntRange(min=1)
 
 set_option = click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Change a setting.")
+device_option = click.option("--device", help="cpu, cuda, cuda:1 or mps.  [default: a GPU that works, or else cpu]")
 
 
 class Commands(click.Group):
@@ -22,7 +24,8 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         ask_for_huge_pages()
         try:
-            return super().invoke(ctx)
+            with speaking_only_to_stderr():
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise
         except (UserError, OSError) as error:

@@ -1,8 +1,5 @@
 """The tensor conventions that the FCN, Canny and the re-identification network share."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -28,26 +25,3 @@ def resize(maps: Tensor, size: Size | torch.Size) -> Tensor:
     if tuple(maps.shape[-2:]) == tuple(size):
         return maps
     return F.interpolate(maps, size=tuple(size), mode="bilinear")
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-@torch.compiler.assume_constant_result  # asking CUDA would break the compiled graph
-def has_fast_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware computes in bfloat16 natively. Emulating it is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-
-
-def mixed_precision(device: torch.device, enabled: bool = True) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled=enabled and has_fast_bfloat16(device))
-
-
-@contextmanager
-def exact_inference() -> Iterator[None]:
-    """No gradients, and true float32: by default, a GPU's convolutions round to TensorFloat-32."""
-    with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        yield

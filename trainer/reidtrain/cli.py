@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from reidprep.console import say
-from reidprep.options import COUNT, FILE, PATH, Commands, ending_in, set_option
+from reidprep.options import COUNT, FILE, PATH, Commands, device_option, ending_in, set_option
 from reidtrain.retrieval import FALSE_MATCH_RATE
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -15,7 +15,7 @@ SEED = click.IntRange(min=0)
 cache_option = click.option("--cache", "cache_path", type=FILE, required=True, help="A cache made by reidprep.")
 model_option = click.option("--model", "folder", type=FOLDER, required=True, help="A run folder.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-RECIPE_HELP = "default, paper, compact, or a YAML file."
+RECIPE_HELP = "default, vit, compact, paper, or a YAML file."
 
 
 @click.group(cls=Commands)
@@ -33,6 +33,7 @@ def main() -> None:
 @click.option("--init", type=FOLDER, help="Fine-tune the model of this run. The people may be new.")
 @click.option("--out", type=FOLDER, help="The run folder.  [default: a new one under runs/]")
 @click.option("--resume", is_flag=True, help="Carry on with the run in --out, or the cache's latest under runs/.")
+@device_option
 def fit(
     cache_path: Path,
     recipe: str | None,
@@ -42,6 +43,7 @@ def fit(
     init: Path | None,
     out: Path | None,
     resume: bool,
+    device: str | None,
 ) -> None:
     """Train, then evaluate the last epoch."""
     from reidprep.cache.reader import Cache
@@ -58,7 +60,7 @@ def fit(
         from reidtrain.inference.scoring import score_table
         from reidtrain.training.fit import fit
 
-        if scores := fit(cache, chosen, out, resume):
+        if scores := fit(cache, chosen, out, resume, device):
             click.echo(score_table(scores))
 
 
@@ -68,14 +70,15 @@ def fit(
 @click.option("--rerank", is_flag=True, help="Apply k-reciprocal re-ranking.")
 @click.option("--flip", is_flag=True, help="Average each embedding with that of the mirrored image.")
 @json_option
-def evaluate(folder: Path, cache_path: Path, rerank: bool, flip: bool, as_json: bool) -> None:
+@device_option
+def evaluate(folder: Path, cache_path: Path, rerank: bool, flip: bool, as_json: bool, device: str | None) -> None:
     """Score a model on any cache: Rank-1/5/10, mAP and mINP."""
     from reidprep.cache.reader import Cache
     from reidtrain.inference.model import Model
     from reidtrain.inference.scoring import HeldOut, score_table
 
     with Cache(cache_path) as cache:
-        scores = HeldOut.embed(Model(folder, flip=flip), cache).score(rerank).as_dict()
+        scores = HeldOut.embed(Model(folder, _announced(device), flip), cache).score(rerank).as_dict()
     click.echo(json.dumps(scores, indent=2) if as_json else score_table(scores))
 
 
@@ -84,7 +87,8 @@ def evaluate(folder: Path, cache_path: Path, rerank: bool, flip: bool, as_json: 
 @click.argument("images", nargs=-1, required=True, type=PATH)
 @click.option("--out", type=FILE, required=True, help="The embeddings file to write, such as gallery.h5.")
 @click.option("--split", type=click.Choice(["train", "query", "gallery"]), help="Of a cache, only these rows.")
-def embed(folder: Path, images: tuple[Path, ...], out: Path, split: str | None) -> None:
+@device_option
+def embed(folder: Path, images: tuple[Path, ...], out: Path, split: str | None, device: str | None) -> None:
     """Store embeddings of images, folders or a cache."""
     from reidprep.cache.format import SPLITS
     from reidprep.cache.reader import Cache
@@ -96,11 +100,11 @@ def embed(folder: Path, images: tuple[Path, ...], out: Path, split: str | None) 
     files = [file for path in images for file in files_at(path)]
     if cache_path := lone_hdf5(files):
         with Cache(cache_path) as cache:
-            count = store_cache(out, Model(folder), cache, [split] if split else SPLITS)
+            count = store_cache(out, Model(folder, _announced(device)), cache, [split] if split else SPLITS)
     elif split:
         raise click.UsageError("--split applies to a cache, not to images.")
     else:
-        count = store_images(out, Embedder.load(folder), files)
+        count = store_images(out, Embedder.load(folder, _announced(device)), files)
     say(f"Wrote {count:,} embeddings to {out}")
 
 
@@ -111,13 +115,22 @@ def embed(folder: Path, images: tuple[Path, ...], out: Path, split: str | None) 
 @click.option("--top", type=COUNT, default=10, show_default=True, help="Matches to list for each query.")
 @json_option
 @click.option("--html", type=FILE, callback=ending_in(".html", ".htm"), help="Also write a page of pictures.")
-def search(folder: Path, gallery: Path, queries: tuple[Path, ...], top: int, as_json: bool, html: Path | None) -> None:
+@device_option
+def search(
+    folder: Path,
+    gallery: Path,
+    queries: tuple[Path, ...],
+    top: int,
+    as_json: bool,
+    html: Path | None,
+    device: str | None,
+) -> None:
     """Rank a gallery for each query image, with a verdict on each match."""
     from reidtrain.inference.embedder import Embedder
     from reidtrain.inference.search import search
     from reidtrain.reports.search import write_search_page
 
-    found = search(Embedder.load(folder), gallery, list(queries), top)
+    found = search(Embedder.load(folder, _announced(device)), gallery, list(queries), top)
     click.echo(json.dumps(found.as_json(), indent=2) if as_json else found)
     say(found.explanation())
     if html:
@@ -134,7 +147,8 @@ def search(folder: Path, gallery: Path, queries: tuple[Path, ...], top: int, as_
     show_default=True,
     help="The share of searches for an absent person that may still give a match.",
 )
-def calibrate(folder: Path, cache_path: Path, false_match_rate: float) -> None:
+@device_option
+def calibrate(folder: Path, cache_path: Path, false_match_rate: float, device: str | None) -> None:
     """Set a model's verdict thresholds from a cache's query and gallery people."""
     from reidprep.cache.reader import Cache
     from reidtrain.inference.calibration import store_calibration
@@ -142,7 +156,7 @@ def calibrate(folder: Path, cache_path: Path, false_match_rate: float) -> None:
     from reidtrain.inference.scoring import HeldOut
 
     with Cache(cache_path) as cache:
-        model = Model(folder)
+        model = Model(folder, _announced(device))
         click.echo(store_calibration(model, cache, HeldOut.embed(model, cache), false_match_rate))
 
 
@@ -150,25 +164,27 @@ def calibrate(folder: Path, cache_path: Path, false_match_rate: float) -> None:
 @model_option
 @cache_option
 @click.option("--out", type=FILE, required=True, callback=ending_in(".html", ".htm"), help="The page to write.")
-def report(folder: Path, cache_path: Path, out: Path) -> None:
+@device_option
+def report(folder: Path, cache_path: Path, out: Path, device: str | None) -> None:
     """Write one page of curves, ranked lists and activation maps."""
     from reidprep.cache.reader import Cache
     from reidtrain.inference.model import Model
     from reidtrain.reports.report import write_report
 
     with Cache(cache_path) as cache:
-        write_report(Model(folder), cache, out)
+        write_report(Model(folder, _announced(device)), cache, out)
 
 
 @main.command()
 @model_option
 @click.option("--out", type=FILE, required=True, callback=ending_in(".onnx"), help="The graph to write.")
-def export(folder: Path, out: Path) -> None:
+@device_option
+def export(folder: Path, out: Path, device: str | None) -> None:
     """Write one ONNX graph from uint8 RGB pixels, N x H x W x 3, to the embedding."""
     from reidtrain.inference.embedder import Embedder
     from reidtrain.inference.export import export
 
-    cosine = export(Embedder.load(folder, "cpu"), out)
+    cosine = export(Embedder.load(folder, _announced(device or "cpu")), out)
     say(f"Wrote {out}. Its lowest cosine similarity to PyTorch, at batch sizes 1 and 7, is {cosine:.6f}.")
 
 
@@ -179,6 +195,7 @@ def export(folder: Path, out: Path) -> None:
 @click.option("--seed", "seeds", type=SEED, multiple=True, default=(0, 1), show_default=True, help="Repeatable.")
 @click.option("--control", is_flag=True, help="Add a row with blank masks, blank edges and even stripes.")
 @click.option("--out", type=FOLDER, required=True, help="The folder for the runs and the tables.")
+@device_option
 def ablate(
     cache_path: Path,
     recipe: str,
@@ -186,10 +203,17 @@ def ablate(
     seeds: tuple[int, ...],
     control: bool,
     out: Path,
+    device: str | None,
 ) -> None:
     """Train with each module on and off, and tabulate. Carries on where it stopped."""
     from reidprep.cache.reader import Cache
     from reidtrain.training.ablation import ablate
 
     with Cache(cache_path) as cache:
-        click.echo(ablate(cache, recipe, assignments, seeds, control, out), nl=False)
+        click.echo(ablate(cache, recipe, assignments, seeds, control, out, device), nl=False)
+
+
+def _announced(device: str | None) -> str:
+    from reidprep.devices import announce_device
+
+    return str(announce_device(device))

@@ -14,11 +14,12 @@ import yaml
 from reidprep.errors import UserError, bullets
 from reidprep.files import write_json, write_whole
 from reidprep.validation import differences
-from reidtrain.recipes import load_recipe
+from reidtrain.recipes import load_stored_recipe
 from reidtrain.recipes.schema import Recipe
 
 RUNS = Path("runs")
-History = list[dict[str, float]]  # a row of the log for each finished epoch
+FREE_ON_RESUME = {"compile", "save_seconds"}  # they change how a run is carried out, and not its result
+type History = list[dict[str, float]]  # a row of the log for each finished epoch
 
 
 @dataclass
@@ -43,8 +44,10 @@ class Run:
             raise UserError(f"{self.folder} is not empty, and is not a run. Choose another --out.")
         if not resume:
             raise UserError(f"{self.folder} already holds a run. Add --resume, or choose another --out.")
-        before = self.read_recipe().model_dump() | (read_json(self.origin) if self.origin.exists() else origin)
-        if changes := list(differences(before, recipe.model_dump() | origin, ("in the run", "now"))):
+        stored_origin = read_json(self.origin) if self.origin.exists() else origin
+        before = self.read_recipe().model_dump(exclude=FREE_ON_RESUME) | stored_origin
+        now = recipe.model_dump(exclude=FREE_ON_RESUME) | origin
+        if changes := list(differences(before, now, ("in the run", "now"))):
             raise UserError(f"{self.folder} cannot be resumed. Undo this, or start a new run:{bullets(changes)}")
 
     def begin(self, recipe: Recipe, origin: dict[str, Any]) -> None:
@@ -52,7 +55,7 @@ class Run:
         write_json(self.origin, origin)
 
     def read_recipe(self, assignments: Iterable[str] = ()) -> Recipe:
-        return load_recipe(self.recipe, assignments, whiten=False)  # runs of format version 1 lack the setting
+        return load_stored_recipe(self.recipe, assignments)
 
     def history(self) -> History:
         rows = csv.DictReader(self.log.read_text().splitlines() if self.log.exists() else [])

@@ -12,8 +12,9 @@ from torch import Tensor
 
 from reidprep.errors import UserError
 from reidprep.files import write_whole
+from reidtrain.migration import current_tensors
 
-READABLE_VERSIONS = ("1", "2")  # 2 lets a model hold its whitening
+READABLE_VERSIONS = ("1", "2", "3")
 
 
 class TensorFile(NamedTuple):
@@ -49,7 +50,7 @@ def read_tensors(path: Path, kind: str) -> TensorFile:
         raise UserError(f"{path} has format version {version}, which this release cannot read. Upgrade reidtrain.")
     if metadata.get("sha256") != _checksum(tensors, metadata.get("about", "")):
         raise UserError(f"{path} is damaged: it does not match its checksum. Copy it again.")
-    return TensorFile(tensors, json.loads(metadata["about"]), metadata["sha256"])
+    return TensorFile(current_tensors(tensors, int(version)), json.loads(metadata["about"]), metadata["sha256"])
 
 
 def _checksum(tensors: dict[str, Tensor], about: str) -> str:

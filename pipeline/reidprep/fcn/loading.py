@@ -46,7 +46,7 @@ def download_coco() -> Path:
 def _read_state(file: Path) -> dict[str, Tensor]:
     try:
         state = load(file.read_bytes()) if file.suffix == ".safetensors" else torch.load(file, "cpu", weights_only=True)
-    except (SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError, LookupError):
+    except SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError, LookupError:
         state = None
     if not isinstance(state, dict) or not all(isinstance(value, Tensor) for value in state.values()):
         raise UserError(f"{file} is damaged, or is not a plain state dict in a .safetensors or .pth file.")

@@ -12,7 +12,8 @@ from reidprep.console import say, track
 from reidprep.fcn.networks import CROP_SIZE, CompactFCN, Teacher
 from reidprep.fcn.scenes import Crop, read_people, stack
 from reidprep.images import open_image, to_rgb
-from reidprep.tensors import best_device, mixed_precision, resize, to_unit
+from reidprep.precision import loss_scaler, mixed_precision
+from reidprep.tensors import resize, to_unit
 
 TEACHER_BATCH = 16
 LABELLED_PER_BATCH, MODEL_LABELLED_PER_BATCH = 20, 12
@@ -20,7 +21,13 @@ MAX_MODEL_LABELLED = 6000
 
 
 def train_fcn(
-    scenes: Path, unlabelled: list[Path], steps: int, teacher_steps: int, pretrained: bool, seed: int
+    scenes: Path,
+    unlabelled: list[Path],
+    steps: int,
+    teacher_steps: int,
+    pretrained: bool,
+    seed: int,
+    device: torch.device,
 ) -> tuple[CompactFCN, float]:
     """The network after its last step, and its mean IoU on the held-out scenes."""
     torch.manual_seed(seed)
@@ -35,7 +42,7 @@ def train_fcn(
     if unlabelled:
         sample = [unlabelled[index] for index in rng.permutation(len(unlabelled))[:MAX_MODEL_LABELLED]]
         pixels = np.stack([to_rgb(open_image(path), CROP_SIZE) for path in sample])
-        teacher = Teacher(pretrained)
+        teacher = Teacher(pretrained).to(device)
         _fit(teacher, lambda: labelled(TEACHER_BATCH), teacher_steps, encoder_rate=3e-5, label="Teacher")
         say(f"The teacher's mean IoU is {mean_iou(teacher, held_out):.4f}.")
         taught = list(zip(pixels, _label(teacher, pixels), strict=True))
@@ -44,7 +51,7 @@ def train_fcn(
         chosen = rng.integers(len(taught), size=MODEL_LABELLED_PER_BATCH if taught else 0)
         return labelled(LABELLED_PER_BATCH) + [taught[index] for index in chosen]
 
-    network = CompactFCN(pretrained)
+    network = CompactFCN(pretrained).to(device)
     _fit(network, mixed, steps, encoder_rate=1e-3, label="FCN")
     network.half().float()  # score the weights as they will be stored
     return network, mean_iou(network, held_out)
@@ -64,7 +71,7 @@ def _predict(network: nn.Module, images: Tensor) -> Tensor:
 
 def _label(teacher: Teacher, pixels: np.ndarray) -> np.ndarray:
     batches = torch.from_numpy(pixels).split(32)
-    with mixed_precision(best_device()):
+    with mixed_precision(next(teacher.parameters()).device):
         soft = [_predict(teacher, to_unit(batch)) for batch in track(batches, "Labelling", len(batches))]
     return (torch.cat(soft)[:, 0] * 255).round().byte().numpy()
 
@@ -72,8 +79,9 @@ def _label(teacher: Teacher, pixels: np.ndarray) -> np.ndarray:
 def _fit(
     network: CompactFCN | Teacher, draw: Callable[[], list[Crop]], steps: int, encoder_rate: float, label: str
 ) -> None:
-    device = best_device()
-    network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    device = next(network.parameters()).device
+    scaler = loss_scaler(device)
+    network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     decoder = [value for name, value in network.named_parameters() if not name.startswith("encoder.")]
     groups = [{"params": list(network.encoder.parameters())}, {"params": decoder}]
     optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
@@ -86,8 +94,9 @@ def _fit(
         found = logits.sigmoid()
         dice = (2 * (found * masks).sum((1, 2, 3)) + 50) / ((found + masks).sum((1, 2, 3)) + 50)
         optimiser.zero_grad()
-        (F.binary_cross_entropy_with_logits(logits, masks) + 1 - dice.mean()).backward()
-        optimiser.step()
+        scaler.scale(F.binary_cross_entropy_with_logits(logits, masks) + 1 - dice.mean()).backward()
+        scaler.step(optimiser)
+        scaler.update()
         schedule.step()
 
 

@@ -9,24 +9,29 @@ from torch import Tensor, nn
 
 from reidprep.cache.writer import decode_map, encode_map
 from reidprep.console import track
+from reidprep.devices import DeviceName, announce_device
 from reidprep.fcn.loading import load_fcn
 from reidprep.files import locked
+from reidprep.precision import exact_inference
 from reidprep.preprocess.boxes import part_boxes
 from reidprep.preprocess.edges import person_edges
 from reidprep.preprocess.masks import segment
 from reidprep.shards.manifest import Plan
 from reidprep.shards.store import joined
-from reidprep.tensors import best_device, exact_inference
 
-BATCH_SIZES = {"cpu": 8, "cuda": 128}
+BATCH_SIZES = {"cpu": 8, "cuda": 128, "mps": 32}
 
 
 class ShardProcessor:
     """Works in float32, on one thread and at one batch size, so that a row never depends on its neighbours."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.store, self.settings, self.device = plan.store, plan.preprocessing, best_device()
+    def __init__(self, plan: Plan, device: DeviceName = None, job: int = 1) -> None:
+        """Unless `device` names one, the jobs take the GPUs in turn."""
         torch.set_num_threads(1)
+        gpus = torch.cuda.device_count() if device in (None, "cuda") else 0
+        if gpus > 1 and torch.cuda.is_available():
+            torch.cuda.set_device((job - 1) % gpus)
+        self.store, self.settings, self.device = plan.store, plan.preprocessing, announce_device(device)
 
     @cached_property
     def fcn(self) -> nn.Module:

@@ -57,7 +57,7 @@ class Layer:
         try:
             with np.load(file) as columns:
                 yield columns
-        except (zipfile.BadZipFile, EOFError, KeyError, ValueError):
+        except zipfile.BadZipFile, EOFError, KeyError, ValueError:
             file.unlink()
             raise UserError(f"The shard {file} was damaged, and has been removed. Run again.") from None
 

@@ -55,7 +55,7 @@ class Tree(ABC):
             return self._read(name)
         except UserError:
             raise
-        except (FileNotFoundError, KeyError, ValueError):
+        except FileNotFoundError, KeyError, ValueError:
             raise UserError("no such file") from None
         except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
             raise UserError(getattr(error, "strerror", None) or f"cannot be unpacked ({error})") from None
@@ -73,7 +73,7 @@ class Tree(ABC):
         """Numbers that change whenever the file does, found without reading it."""
         try:
             return self._stat(name)
-        except (OSError, KeyError, ValueError):
+        except OSError, KeyError, ValueError:
             return ()
 
     @abstractmethod

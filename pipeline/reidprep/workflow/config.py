@@ -15,6 +15,7 @@ from reidprep.errors import UserError
 from reidprep.settings import DataSet
 from reidprep.shards.stamp import is_up_to_date
 from reidprep.validation import Settings
+from reidprep.workflow.gpus import jobs_that_fit
 
 MAX_JOBS = 16  # each pays for importing torch
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_]+$")]
@@ -25,6 +26,7 @@ class Config(Settings):
     caches: Path = Path("data")
     datasets: dict[Name, DataSet]
     jobs: int | None = Field(None, ge=1)  # how many jobs share the shards; by default one a core
+    device: str | None = None
 
     # For `train_NAME` and `ablate_NAME`.
     runs: Path = Path("runs")
@@ -60,9 +62,19 @@ class Config(Settings):
         dataset = self.datasets[name]
         return dataset.model_copy(update={"source": self.raw / dataset.source})
 
-    def job_count(self, resources: Any) -> int:
-        """One job for each that a cluster may run at once, or else for each core."""
-        return self.jobs or min(resources.nodes or resources.cores or 1, MAX_JOBS)
+    @property
+    def device_options(self) -> list[str]:
+        """What to add to each command that computes."""
+        return [f"--device={self.device}"] if self.device else []
+
+    def job_count(self, name: str, resources: Any) -> int:
+        """One job for each that a cluster may run at once; or else for each core, as far as the GPUs hold them."""
+        if self.jobs:
+            return self.jobs
+        if resources.nodes:
+            return min(resources.nodes, MAX_JOBS)
+        room = jobs_that_fit(self.datasets[name].fcn, self.device) or MAX_JOBS
+        return min(resources.cores or 1, room, MAX_JOBS)
 
     def scan_arguments(self, name: str) -> list[str]:
         values = self.dataset(name).model_dump(mode="json", exclude_defaults=True, exclude={"where_to_get"})
@@ -82,5 +94,7 @@ class Config(Settings):
                 sys.exit(f"Error: {error}")
             if fresh:
                 say(f"{self.cache(name)} is up to date.")
-            self._pending[name] = [] if fresh else [self.job_file(name, f"assembled-from-{self.job_count(resources)}")]
+            self._pending[name] = (
+                [] if fresh else [self.job_file(name, f"assembled-from-{self.job_count(name, resources)}")]
+            )
         return self._pending[name]

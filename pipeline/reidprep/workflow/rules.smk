@@ -52,11 +52,12 @@ rule process:
         "logs/{name}/{invocation}/process-{job}-of-{jobs}.log",
     params:
         reidprep=REIDPREP,
+        options=settings.device_options,
     threads: 1
     conda:
         ENVIRONMENT
     shell:
-        "{params.reidprep:q} process {input:q} --job {wildcards.job} --of {wildcards.jobs}"
+        "{params.reidprep:q} process {input:q} --job {wildcards.job} --of {wildcards.jobs} {params.options:q}"
         " 2>&1 | tee {log:q} >&2"
 
 

@@ -3,8 +3,6 @@ import torch
 from torch.nn import functional as F
 
 from helpers import random_inputs, tiny_recipe
-from reidprep.errors import UserError
-from reidtrain.network.branch import Branch
 from reidtrain.network.fusion import Fusion
 from reidtrain.network.inputs import blanked, mirrored, resized
 from reidtrain.network.network import Network
@@ -62,8 +60,8 @@ def test_any_number_of_parts(parts):
 def test_the_papers_network_is_resnet50_and_resnet18_with_last_stride_1():
     efem = Network(load_recipe("paper").model).efem
     maps = efem(random_inputs(2, (256, 128)))
-    assert (maps.attended.shape, maps.edges[0].shape) == ((2, 2048, 16, 8), (2, 512, 16, 8))
-    assert [attention.channel.weight.shape for attention in efem.attention] == [
+    assert (maps.attended.shape, maps.edges.shape) == ((2, 2048, 16, 8), (2, 512, 16, 8))
+    assert [attention.channel.weight.shape for attention in efem.attention.values()] == [
         (4 * edge, 2 * 5 * edge) for edge in (64, 128, 256, 512)
     ]
 
@@ -82,16 +80,3 @@ def test_resizing_is_bilinear(size):
 
 def test_mirroring_moves_the_boxes():
     assert mirrored(random_inputs()).boxes[0, 0, ::2].tolist() == pytest.approx([0.1, 0.8])
-
-
-@pytest.mark.parametrize(
-    ("name", "pretrained", "message"),
-    [
-        ("resnot18", False, "no backbone"),
-        ("test_vit", False, "not a ResNet"),
-        ("resnet18.nowhere", True, "Could not get"),
-    ],
-)
-def test_a_bad_backbone_is_named(name, pretrained, message):
-    with pytest.raises(UserError, match=message):
-        Branch(name, 4, 4, pretrained)

@@ -6,26 +6,32 @@ import torch
 from safetensors.torch import load_file
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from helpers import TINY_OPTIONS, draw, finish, kill_when, prepare, random_inputs, reidtrain, start, tiny_recipe
+from helpers import (
+    TINY_OPTIONS,
+    assert_same_weights,
+    draw,
+    finish,
+    kill_when,
+    prepare,
+    random_inputs,
+    reidtrain,
+    start,
+    tiny_recipe,
+)
 from reidprep.files import locked
-from reidprep.tensors import mixed_precision
+from reidprep.precision import mixed_precision
 from reidtrain import Embedder
 from reidtrain.network.inputs import to_inputs
 from reidtrain.network.network import Network
 from reidtrain.retrieval import whitening
 from reidtrain.runs import Run
-from reidtrain.training import progress
 from reidtrain.training.loop import MIN_SPREAD, Trainer
 from reidtrain.training.losses import READINGS, Objective
-from reidtrain.training.ranks import Ranks
+from reidtrain.training.processes import Processes
 
 
 def fit(cache, *options, ok=True):
     return reidtrain("fit", "--cache", cache, *TINY_OPTIONS, *options, ok=ok)
-
-
-def assert_same_weights(first, second):
-    torch.testing.assert_close(*(load_file(run / "model.safetensors") for run in (first, second)), atol=0, rtol=0)
 
 
 def test_training_learns_and_evaluate_repeats_its_scores(run, cache):
@@ -47,10 +53,12 @@ def test_whitening_changes_the_embeddings_and_not_the_network(cache, tmp_path):
 
 
 def test_a_killed_run_resumes_to_the_same_weights(run, cache, tmp_path):
-    process = start("reidtrain", "fit", "--cache", cache, *TINY_OPTIONS, "--epochs=12", "--out", tmp_path)
+    process = start(
+        "reidtrain", "fit", "--cache", cache, *TINY_OPTIONS, "--epochs=12", "--set=save_seconds=0", "--out", tmp_path
+    )
     kill_when(process, lambda: len(Run(tmp_path).history()) >= 2, signal.SIGKILL)
     assert "--resume" in reidtrain("evaluate", "--model", tmp_path, "--cache", cache, ok=False).stderr
-    assert "Epoch 2/12" not in reidtrain("fit", "--cache", cache, "--out", tmp_path, "--resume").stderr
+    assert "Epoch 1/12" not in reidtrain("fit", "--cache", cache, "--out", tmp_path, "--resume").stderr
     assert_same_weights(run, tmp_path)
 
 
@@ -82,7 +90,7 @@ def test_a_broken_run_stops_and_keeps_the_last_good_state(cache, tmp_path, monke
 
     with monkeypatch.context() as patch:
         patch.setattr(Trainer, "epoch", sabotaged)
-        assert cause in fit(cache, "--epochs=3", "--out", tmp_path, ok=False).stderr
+        assert cause in fit(cache, "--epochs=3", "--set=save_seconds=0", "--out", tmp_path, ok=False).stderr
     assert len(Run(tmp_path).history()) == 2
     assert "Epoch 3/3" in fit(cache, "--epochs=3", "--out", tmp_path, "--resume").stderr
 
@@ -95,10 +103,11 @@ def test_dropout_does_not_hide_a_collapse():
     assert objective(random_inputs(), torch.tensor([0, 0, 1, 1]))[1][READINGS.index("spread")] < MIN_SPREAD
 
 
-def test_a_run_of_days_names_the_compact_recipe(cache, tmp_path, monkeypatch):
-    monkeypatch.setattr(progress, "SECONDS_TO_JUDGE_SPEED", 0)
-    monkeypatch.setattr(progress, "DAY", 1e-6)
-    assert fit(cache, "--epochs=1", "--out", tmp_path).stderr.count("--recipe compact") == 1
+def test_one_collapsed_head_among_seven_is_caught():
+    recipe = tiny_recipe()
+    objective = Objective(Network(recipe.model), 2, recipe.loss)
+    objective.network.local.heads[2][1].weight.data.zero_()
+    assert objective(random_inputs(), torch.tensor([0, 0, 1, 1]))[1][READINGS.index("spread")] < MIN_SPREAD
 
 
 def test_fine_tuning_on_other_people_without_cameras_and_a_tiny_gallery(run, tmp_path):
@@ -108,8 +117,10 @@ def test_fine_tuning_on_other_people_without_cameras_and_a_tiny_gallery(run, tmp
     frozen = ["--set=optimiser.backbone_rate=0", "--epochs=1"]
     result = reidtrain("fit", "--cache", cache, "--init", run, *frozen, "--out", tmp_path / "tuned")
     assert "only the query image itself" in result.stderr
-    assert json.loads((tmp_path / "tuned/metrics.json").read_text())["rank10"] == 1
-    before, after = (load_file(r / "model.safetensors")["efem.image.stem.1.weight"] for r in (run, tmp_path / "tuned"))
+    query, *gallery = Embedder.load(tmp_path / "tuned")([source / "query", source / "gallery"])
+    right, wrong = (query @ vector for vector in gallery)
+    assert json.loads((tmp_path / "tuned/metrics.json").read_text())["mAP"] == (1 if right > wrong else 0.5)
+    before, after = (load_file(r / "model.safetensors")["efem.image.net.bn1.weight"] for r in (run, tmp_path / "tuned"))
     assert torch.equal(before, after)
     changed = ["--set=model.width=9", "--out", tmp_path / "no"]
     assert "width: 32" in reidtrain("fit", "--cache", cache, "--init", run, *changed, ok=False).stderr
@@ -135,7 +146,7 @@ def test_two_ranks_agree_write_once_evaluate_as_one_and_resume(cache, tmp_path):
     (tmp_path / "record.py").write_text(RECORD_WEIGHTS)
 
     def torchrun(*arguments):
-        options = ["fit", "--cache", cache, *TINY_OPTIONS, "--epochs=8"]
+        options = ["fit", "--cache", cache, *TINY_OPTIONS, "--epochs=8", "--set=save_seconds=0"]
         launcher = ["torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
         return start(*launcher, *arguments[:1], *options, *arguments[1:], cwd=tmp_path)
 
@@ -156,7 +167,7 @@ def test_two_ranks_agree_write_once_evaluate_as_one_and_resume(cache, tmp_path):
 @pytest.fixture
 def trainer(train_split, tmp_path):
     recipe = tiny_recipe(name="default")
-    return Trainer(Network(recipe.model), train_split, recipe, Run(tmp_path), Ranks(torch.device("cpu")))
+    return Trainer(Network(recipe.model), train_split, recipe, Run(tmp_path), Processes(torch.device("cpu")))
 
 
 def first_batch(trainer):
@@ -172,7 +183,7 @@ def test_a_step_never_waits_for_the_device(trainer):
 
     seen, batch = set(), first_batch(trainer)
     with Watch():
-        trainer.step(*batch, factor=1)
+        trainer.step(*batch, rate_factor=1)
     assert seen and not seen & {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
 
 

@@ -4,7 +4,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -12,15 +11,12 @@ from torch import Tensor
 
 from reidprep.cache.reader import Split
 
-T = TypeVar("T")
-R = TypeVar("R")
-S = TypeVar("S", list, np.ndarray)
 READ_AHEAD = 3
-RESIDENT_SHARE = 0.25  # of a GPU's free memory, the most that the training rows may take
+RESIDENT_SHARE = 0.5  # of the memory that a step leaves free on a GPU, the most that the training rows may take
 CPU_BATCH, GPU_BATCH = 16, 256
 
 
-def read_ahead(read: Callable[[T], R], requests: Iterable[T], threads: int = 1) -> Iterator[R]:
+def read_ahead[T, R](read: Callable[[T], R], requests: Iterable[T], threads: int = 1) -> Iterator[R]:
     """`map(read, requests)`, kept a few results ahead by other threads."""
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[R]] = deque()
@@ -32,10 +28,15 @@ def read_ahead(read: Callable[[T], R], requests: Iterable[T], threads: int = 1) 
             yield pending.popleft().result()
 
 
-def in_batches(items: S, device: torch.device) -> list[S]:
+def in_batches[S: (list, np.ndarray)](items: S, device: torch.device) -> list[S]:
     """Slices of the size that suits inference on `device`."""
     size = GPU_BATCH if device.type == "cuda" else CPU_BATCH
     return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def spare_memory(device: torch.device) -> int:
+    """The bytes that are free on a GPU. A CPU has none to spare, since the system already caches the file."""
+    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else 0
 
 
 class Loader:
@@ -47,12 +48,19 @@ class Loader:
         self._copies = torch.cuda.Stream(device) if device.type == "cuda" else None
         self._resident: list[Tensor] = []
 
-    def fits_on_device(self) -> bool:
-        return self.device.type == "cuda" and self.split.nbytes < RESIDENT_SHARE * torch.cuda.mem_get_info()[0]
+    def hold_on_device_if_room(self) -> None:
+        """Call this after some steps: torch keeps the memory that they took, so what is free is really spare."""
+        if not self._resident and self.split.nbytes < RESIDENT_SHARE * spare_memory(self.device):
+            self.hold_on_device()
 
     def hold_on_device(self) -> None:
-        blocks = self._streamed(in_batches(np.arange(len(self.split)), self.device))
-        self._resident = [torch.cat(column) for column in zip(*blocks, strict=True)]
+        """Copy every row to the device once, and serve later batches from there."""
+        blocks = in_batches(np.arange(len(self.split)), self.device)
+        for block, rows in zip(blocks, self._streamed(blocks), strict=True):
+            if not self._resident:
+                self._resident = [column.new_empty(len(self.split), *column.shape[1:]) for column in rows]
+            for whole, column in zip(self._resident, rows, strict=True):
+                whole[block[0] : block[-1] + 1] = column
 
     def batches(self, indices: np.ndarray | list[np.ndarray]) -> Iterator[list[Tensor]]:
         source = self._gathered(np.asarray(indices)) if self._resident else self._streamed(indices)
@@ -78,6 +86,6 @@ class Loader:
     def _read(self, indices: np.ndarray) -> list[Tensor]:
         rows = [torch.from_numpy(column) for column in self.split.rows(indices)]
         if not self._copies:
-            return rows
+            return [column.to(self.device) for column in rows]
         with torch.cuda.device(self.device), torch.cuda.stream(self._copies):
             return [column.pin_memory().to(self.device, non_blocking=True) for column in rows]

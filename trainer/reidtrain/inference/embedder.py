@@ -12,8 +12,8 @@ from reidprep.cache.reader import Cache
 from reidprep.console import track
 from reidprep.errors import UserError, bullets
 from reidprep.files import file_sha256
+from reidprep.precision import exact_inference
 from reidprep.preprocess.preprocessor import Preprocessor
-from reidprep.tensors import exact_inference
 from reidtrain.batches.loader import in_batches, read_ahead
 from reidtrain.inference.model import Model
 from reidtrain.inference.pictures import Picture, Source, as_pictures, lone_hdf5, pixels_of, unreadable

@@ -44,7 +44,7 @@ def export(embedder: Embedder, out: Path) -> float:
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
             PixelsToEmbedding(embedder).eval(),
-            (torch.from_numpy(_pedestrians(3, (150, 70))),),
+            (torch.from_numpy(_pedestrians(3, (150, 70))).to(embedder.model.device),),
             input_names=["images"],
             output_names=["embeddings"],
             dynamic_shapes=[{0: free, 1: free, 2: free}],

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 import torch
@@ -10,12 +11,14 @@ from torch.nn import functional as F
 
 from reidprep.cache.reader import Cache, Split
 from reidprep.console import track
+from reidprep.devices import choose_device
 from reidprep.errors import UserError, bullets
 from reidprep.files import write_whole
+from reidprep.precision import exact_inference
 from reidprep.settings import Preprocessing
-from reidprep.tensors import best_device, exact_inference
 from reidprep.validation import differences
 from reidtrain.batches.loader import Loader, in_batches
+from reidtrain.migration import current_recipe
 from reidtrain.network.inputs import Inputs, mirrored, to_inputs
 from reidtrain.network.network import Network
 from reidtrain.recipes.schema import ModelRecipe
@@ -41,7 +44,7 @@ class Model:
 
     def __init__(self, folder: str | Path, device: str | torch.device | None = None, flip: bool = False) -> None:
         self.run, self.flip = Run(Path(folder)), flip
-        self.device = torch.device(device) if device else best_device()
+        self.device = choose_device(device)
         if not self.run.model.is_file():
             advice = "Finish it with `reidtrain fit --resume`." if self.run.recipe.exists() else "Give a run folder."
             raise UserError(f"{folder} has no {self.run.model.name}. {advice}")
@@ -49,11 +52,12 @@ class Model:
         self.provenance = about["cache"]
         self.preprocessing = Preprocessing.checked(self.provenance["preprocessing"], f"{folder} needs a newer release")
         self.storage_size: tuple[int, int] = tuple(about["storage_size"])
-        self.recipe = ModelRecipe.checked(about["model"], f"{folder} needs a newer release")
-        with torch.device("meta"):
+        self.recipe = ModelRecipe.checked(current_recipe(about)["model"], f"{folder} needs a newer release")
+        with torch.random.fork_rng(devices=[]):  # the first weights are random, and the host's seed is not ours to use
             self.network = Network(self.recipe)
+        self._busy = Lock()  # a backbone serves one thread at a time
         self.nuisance = weights.pop("nuisance").to(self.device) if "nuisance" in weights else None
-        self.network.load_state_dict(weights, assign=True)
+        self.network.load_state_dict(weights)
         self.network.to(self.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
 
     @property
@@ -74,9 +78,9 @@ class Model:
             vectors = F.normalize(vectors + self.network.embed(mirrored(inputs)))
         return vectors if self.nuisance is None else whiten(vectors, self.nuisance)
 
-    @exact_inference()
     def embed_rows(self, rows: Sequence[Tensor]) -> np.ndarray:
-        return self.embed(to_inputs(rows, self.recipe.size)).cpu().numpy()
+        with self._busy, exact_inference():
+            return self.embed(to_inputs(rows, self.recipe.size)).cpu().numpy()
 
     def split_batches(self, splits: Iterable[Split]) -> Iterator[np.ndarray]:
         for split in splits:

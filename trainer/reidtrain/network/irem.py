@@ -5,6 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.ops import roi_align
 
+from reidprep.tensors import resize
+
 GRU_LAYERS = 4
 SAMPLES = 4  # for ROI Align, along each side of a box
 
@@ -22,7 +24,8 @@ def pool_parts(features: Tensor, masks: Tensor, boxes: Tensor) -> Tensor:
     weights = roi_align(cells, regions, 1, sampling_ratio=SAMPLES, aligned=True).view(
         -1, boxes.shape[1], height * width
     )
-    person = F.avg_pool2d(masks, masks.shape[2] // height).flatten(2)
+    cell = round(masks.shape[2] / height)
+    person = F.avg_pool2d(resize(masks, (cell * height, cell * width)), cell).flatten(2)
     return ((weights * person).to(features.dtype) @ features.flatten(2).mT).float()
 
 

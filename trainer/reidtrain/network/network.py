@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from reidprep.tensors import mixed_precision
-from reidtrain.network.efem import EFEM
+from reidprep.precision import mixed_precision
+from reidtrain.network.efem import EFEM, Maps
 from reidtrain.network.fusion import Fusion
 from reidtrain.network.inputs import Inputs, blanked
 from reidtrain.network.irem import IREM, pool_parts
@@ -22,7 +22,11 @@ class Network(nn.Module):
         self.efem = EFEM(recipe, pretrained)
         channels, relation = self.efem.image.widths[-1], 2 * recipe.gru_width
         edge_channels = self.efem.edge.widths[-1] if self.efem.edge else 0
-        self.irem = IREM(channels, recipe.gru_width) if recipe.irem else nn.Linear(channels, relation, bias=False)
+        self.irem = (
+            IREM(channels, recipe.gru_width)
+            if recipe.irem and recipe.gru
+            else nn.Linear(channels, relation, bias=False)
+        )
         self.edge_gate: nn.Parameter | float = 1
         if recipe.efem and recipe.attention == "gentle":  # the edge feature is weak, so it has to earn its way in
             self.edge_gate = nn.Parameter(torch.zeros(edge_channels))
@@ -38,17 +42,23 @@ class Network(nn.Module):
             self.necks = nn.ModuleList(nn.BatchNorm1d(width) for width in self.widths)
         self.embedding_width = sum(self.widths)
 
+    def maps(self, inputs: Inputs) -> Maps:
+        """The last stage's features, from what this network is meant to see."""
+        with mixed_precision(inputs.images.device, enabled=self.training):
+            return self.efem(self._seen(inputs))
+
     def forward(self, inputs: Inputs) -> list[Tensor]:
         """A feature for each head, the fused one first."""
-        if self.recipe.blank_inputs:
-            inputs = blanked(inputs)
-        with mixed_precision(inputs.images.device, enabled=self.training):
-            maps = self.efem(inputs)
-        whole = generalised_mean(maps.attended, self.recipe.pooling_power)
-        enhanced = self.enhance(whole, *(self.edge_gate * generalised_mean(edges, 1) for edges in maps.edges))
+        maps, inputs = self.maps(inputs), self._seen(inputs)
+        pooled = generalised_mean(maps.attended, self.recipe.pooling_power)
+        whole = pooled if maps.summary is None else maps.summary.float()
+        if maps.edges is None:
+            enhanced = self.enhance(pooled)
+        else:
+            enhanced = self.enhance(pooled, self.edge_gate * generalised_mean(maps.edges, 1))
 
         parts = pool_parts(maps.plain, inputs.masks, inputs.boxes) if self.recipe.irem else whole[:, None]
-        relation = self.irem(parts).flatten(1)
+        relation = self.irem(parts if isinstance(self.irem, IREM) else parts.mean(1))
 
         fused = self.fuse(enhanced, relation)
         return [fused] if self.recipe.heads == "fused" else [fused, whole, relation, *self.local(parts)]
@@ -58,8 +68,15 @@ class Network(nn.Module):
         heads = [F.normalize(neck(feature)) for neck, feature in zip(self.necks, self(inputs), strict=True)]
         return F.normalize(torch.cat(heads, 1))
 
+    def _seen(self, inputs: Inputs) -> Inputs:
+        return blanked(inputs) if self.recipe.blank_inputs else inputs
+
 
 def generalised_mean(maps: Tensor, power: float) -> Tensor:
-    """GeM pooling, non-negative N x C x h x w to N x C: the mean at power 1, and nearer the maximum above it."""
-    means = F.avg_pool2d(maps.pow(power), maps.shape[2:]).flatten(1)
+    """GeM pooling, N x C x h x w to N x C: the mean at power 1, and nearer the positive maximum above it."""
+    if power == 1:
+        return F.avg_pool2d(maps, maps.shape[2:]).flatten(1).float()
+    if maps.dtype == torch.float16:  # its powers would overflow
+        maps = maps.float()
+    means = F.avg_pool2d(maps.relu().pow(power), maps.shape[2:]).flatten(1)
     return means.float().clamp_min(1e-6**power).pow(1 / power)

@@ -6,14 +6,20 @@ from typing import Any
 
 from reidprep.errors import UserError
 from reidprep.validation import assign, merge, parse_yaml
+from reidtrain.migration import current_recipe
 from reidtrain.recipes.schema import Recipe
 
 BUILT_IN = {file.stem: file for file in sorted(Path(__file__).parent.glob("*.yaml"))}
 
 
-def load_recipe(name: str | Path, assignments: Iterable[str] = (), **unless_stated: Any) -> Recipe:
+def load_recipe(name: str | Path, assignments: Iterable[str] = ()) -> Recipe:
     """A built-in recipe or a YAML file, with `KEY=VALUE` changes."""
-    return Recipe.checked(assign(unless_stated | _read(str(name)), assignments), f"The recipe {name} has a mistake")
+    return Recipe.checked(assign(_read(str(name)), assignments), f"The recipe {name} has a mistake")
+
+
+def load_stored_recipe(file: Path, assignments: Iterable[str] = ()) -> Recipe:
+    """The recipe that a run recorded, in this release or an earlier one, with `KEY=VALUE` changes."""
+    return Recipe.checked(assign(current_recipe(_read(str(file))), assignments), f"The recipe {file} has a mistake")
 
 
 def _read(name: str) -> dict[str, Any]:

@@ -8,18 +8,23 @@ from reidprep.validation import Settings
 
 Attention = Literal["gentle", "centred", "paper"]
 Chance = Annotated[float, Field(ge=0, le=1)]
-Side = Annotated[int, Field(ge=32, le=1024, multiple_of=16)]
+Side = Annotated[int, Field(ge=32, le=1024)]
 
 
 class ModelRecipe(Settings):
     backbone: str = "resnet50.tv_in1k"
     edge_backbone: str = "resnet18.tv_in1k"
     pretrained: bool = True
+    backbone_weights: str | None = None
     size: tuple[Side, Side] = (256, 128)
     stages: Literal[3, 4] = 4
-    fourth_channel: Literal["mask", "edges"] = "mask"
+    fourth_channel: Literal["mask", "edges", "none"] = "mask"
+    patch_share: float = Field(1, gt=0, le=1)
+    drop_path: float = Field(0, ge=0, lt=1)
     efem: bool = True
     irem: bool = True
+    gru: bool = True
+    attended_stages: int = Field(4, ge=1, le=4)
     edge_scale: float = Field(0.5, ge=0.25, le=1)
     attention: Attention = "gentle"
     pooling_power: float = Field(3, ge=1, le=6)
@@ -42,6 +47,8 @@ class AugmentRecipe(Settings):
     flip: Chance = 0.5
     shift: float = Field(0.08, ge=0, le=0.5)
     jitter: float = Field(0.15, ge=0, lt=1)
+    grey: Chance = 0
+    tint: float = Field(0, ge=0, lt=1)
     erase: Chance = 0.5
     swap_background: Chance = 0.5
 
@@ -58,6 +65,9 @@ class OptimiserRecipe(Settings):
     name: Literal["adam", "sgd"] = "adam"
     rate: float = Field(1e-3, gt=0)
     backbone_rate: float = Field(3.5e-4, ge=0)
+    layer_decay: float = Field(1, gt=0, le=1)
+    frozen_layers: int = Field(0, ge=0)
+    max_gradient_norm: float | None = Field(None, gt=0)
     weight_decay: float = Field(5e-4, ge=0)
     warmup_epochs: float = Field(5, ge=0)
     decay: Literal["half_cosine", "quarter_cosine"] = "half_cosine"
@@ -68,6 +78,7 @@ class Recipe(Settings):
     seed: int = Field(0, ge=0, lt=2**32)
     init: str | None = None
     compile: bool = True
+    save_seconds: float = Field(60, ge=0)
     whiten: bool = True
     model: ModelRecipe = ModelRecipe()
     batches: BatchRecipe = BatchRecipe()

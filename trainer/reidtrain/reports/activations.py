@@ -13,7 +13,7 @@ from reidtrain.network.inputs import to_inputs
 def activation_maps(model: Model, rows: Rows) -> list[Image.Image]:
     """Each image beside its map. The scale runs from dark to light, so it reads without colour."""
     inputs = to_inputs([torch.from_numpy(column).to(model.device) for column in rows], model.recipe.size)
-    energy = model.network.efem(inputs).attended.square().sum(1)
+    energy = model.network.maps(inputs).attended.square().sum(1)
     levels = 255 * energy / energy.amax((1, 2), keepdim=True).clamp_min(1e-12)
     return [_beside(*pair) for pair in zip(rows.images, levels.byte().cpu().numpy(), strict=True)]
 

@@ -23,7 +23,7 @@ class Labelled(NamedTuple):
     people: np.ndarray
     cameras: np.ndarray
 
-    def of(self, people: np.ndarray) -> "Labelled":
+    def of(self, people: np.ndarray) -> Labelled:
         kept = np.isin(self.people, people)
         return Labelled(*(column[kept] for column in self))
 

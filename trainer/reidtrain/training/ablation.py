@@ -5,6 +5,7 @@ from pathlib import Path
 from statistics import mean
 
 from reidprep.cache.reader import Cache
+from reidprep.devices import DeviceName
 from reidprep.errors import UserError
 from reidprep.files import write_csv, write_whole
 from reidtrain.inference.scoring import SCORE_NAMES
@@ -35,7 +36,13 @@ Results = dict[str, list[dict[str, float]]]  # for each variant, a row for each 
 
 
 def ablate(
-    cache: Cache, recipe: str, assignments: Sequence[str], seeds: Sequence[int], control: bool, out: Path
+    cache: Cache,
+    recipe: str,
+    assignments: Sequence[str],
+    seeds: Sequence[int],
+    control: bool,
+    out: Path,
+    device: DeviceName = None,
 ) -> str:
     """Train whatever `out` lacks, write ablation.md and ablation.csv there, and return the Markdown."""
     if not len(cache.query):
@@ -45,7 +52,13 @@ def ablate(
     for seed in dict.fromkeys(seeds):
         for name, switches in variants.items():
             run = Run(out / f"{name.lower()}-seed{seed}")
-            scores = fit(cache, load_recipe(recipe, [*assignments, *switches, f"seed={seed}"]), run.folder, resume=True)
+            scores = fit(
+                cache,
+                load_recipe(recipe, [*assignments, *switches, f"seed={seed}"]),
+                run.folder,
+                resume=True,
+                device=device,
+            )
             if scores is None:
                 raise UserError("An ablation runs in one process. Start it without torchrun.")
             seconds = sum(row["seconds"] for row in run.history())

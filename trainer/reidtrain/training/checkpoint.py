@@ -1,41 +1,45 @@
-"""The resume state. Randomness is seeded afresh each epoch, so weights and optimiser are all there is to keep."""
+"""The resume state. Each step seeds its own randomness, so there is no random state to keep."""
 
 from collections import defaultdict
+from dataclasses import asdict
 from pathlib import Path
 
 from torch import Tensor, nn
-from torch.optim import Optimizer
 
-from reidtrain.runs import History
 from reidtrain.tensor_files import read_tensors, write_tensors
+from reidtrain.training.journal import Journal
+from reidtrain.training.optimiser import Optimiser
 
 KIND = "reidtrain resume state"
 
 
-def save_state(path: Path, module: nn.Module, optimiser: Optimizer, history: History) -> None:
+def save_state(path: Path, module: nn.Module, optimiser: Optimiser, journal: Journal) -> None:
+    """Write the weights, the optimiser's moments and how far the run has come."""
     tensors = {f"weights/{name}": value for name, value in module.state_dict().items()}
-    for index, moments in optimiser.state_dict()["state"].items():
+    for index, moments in optimiser.rule.state_dict()["state"].items():
         tensors |= {f"{index}/{name}": value for name, value in moments.items()}
-    write_tensors(path, KIND, tensors, {"history": history})
+    write_tensors(path, KIND, tensors, asdict(journal) | {"scaler": optimiser.scaler.state_dict()})
 
 
-def load_state(path: Path, module: nn.Module, optimiser: Optimizer) -> History:
+def load_state(path: Path, module: nn.Module, optimiser: Optimiser) -> Journal:
+    """Put what `save_state` wrote back into `module` and `optimiser`."""
     state = read_tensors(path, KIND)
     owners: dict[str, dict[str, Tensor]] = defaultdict(dict)
     for key, value in state.tensors.items():
-        owner, name = key.split("/")
+        owner, name = key.split("/", 1)
         owners[owner][name] = value
     module.load_state_dict(owners.pop("weights"))
 
-    # A fused optimiser walks its moments in memory order, so they must be laid out as their parameter is.
-    parameters = [value for group in optimiser.param_groups for value in group["params"]]
-    moments = {
-        int(index): {name: _laid_out_as(parameters[int(index)], value) for name, value in values.items()}
-        for index, values in owners.items()
-    }
-    optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
-    return state.about["history"]
+    moments = {}
+    for index, values in owners.items():
+        parameter = optimiser.parameters[int(index)]
+        moments[int(index)] = {name: _laid_out_as(parameter, value) for name, value in values.items()}
+    optimiser.rule.load_state_dict(optimiser.rule.state_dict() | {"state": moments})
+    if scaler := state.about.pop("scaler", None):
+        optimiser.scaler.load_state_dict(scaler)
+    return Journal(**state.about)
 
 
 def _laid_out_as(parameter: Tensor, value: Tensor) -> Tensor:
+    """A fused optimiser walks its moments in memory order, so they must be laid out as their parameter is."""
     return parameter.detach().clone().copy_(value) if value.ndim else value.clone()

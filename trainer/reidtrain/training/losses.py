@@ -50,7 +50,7 @@ class Objective(nn.Module):
         self.classifiers = nn.ModuleList(Classifier(width, people, recipe.cosine_margin) for width in network.widths)
 
     def forward(self, inputs: Inputs, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """The loss, and a value for each of `READINGS`. Spread falls to 0 if all embeddings coincide."""
+        """The loss, and a value for each of `READINGS`. Spread falls to 0 if any head's features coincide."""
         heads = zip(self.network(inputs), self.network.necks, self.classifiers, strict=True)
         terms = []
         for features, neck, classifier in heads:
@@ -58,6 +58,7 @@ class Objective(nn.Module):
             identity = F.cross_entropy(scores, labels, label_smoothing=self.recipe.smoothing)
             triplet = batch_hard_triplet(unit, labels, self.recipe.margin)
             terms.append(torch.stack([identity, triplet, unit.detach().var(0).sum()]))
-        identity, triplet, spread = torch.stack(terms).mean(0)
+        identities, triplets, spreads = torch.stack(terms).unbind(1)
+        identity, triplet, spread = identities.mean(), triplets.mean(), spreads.min()
         loss = self.recipe.identity * identity + self.recipe.triplet * triplet
         return loss, torch.stack([loss, identity, triplet, spread]).detach()

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from reidprep.cache.reader import Split
 from reidprep.console import track
-from reidprep.tensors import exact_inference
+from reidprep.precision import exact_inference
 from reidtrain.batches.loader import Loader, in_batches
 from reidtrain.network.inputs import to_inputs
 from reidtrain.network.network import Network

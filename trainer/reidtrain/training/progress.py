@@ -1,44 +1,53 @@
-"""What a run says while it trains: the progress line, the per-epoch log, and TensorBoard if installed."""
+"""What a run says while it trains: a forecast, the progress line, the log, and TensorBoard if it is installed."""
 
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from importlib.util import find_spec
-from typing import TypeVar
 
-from reidprep.console import duration, say, track
+from reidprep.console import duration, say, track, warn
 from reidprep.files import write_csv
 from reidtrain.runs import History, Run
 
-T = TypeVar("T")
-DAY = 24 * 3600
-SECONDS_TO_JUDGE_SPEED = 15
+SECONDS_TO_JUDGE_SPEED = 10
+MANY_HOURS = 4 * 3600
 
 
 @dataclass
 class Progress:
+    """The voice of a run of `epochs` epochs, each of `steps` steps. Every process but the leader is `silent`."""
+
     run: Run
     epochs: int
-    steps: int  # in an epoch
+    steps: int
     images_per_step: int
     silent: bool
+    on_cpu: bool = True
     losses: dict[str, float] = field(default_factory=dict)  # the latest, for the progress line
 
     def __post_init__(self) -> None:
+        self._started = time.monotonic()
         self._first_step_ended = self._seconds_per_step = 0.0
         self._steps_timed = self._steps_left = 0
-        self._warned = False
+        self._has_forecast = False
 
-    def follow(self, batches: Iterator[T], epoch: int) -> Iterator[T]:
-        self._steps_left = (self.epochs - epoch) * self.steps
+    def follow[T](self, batches: Iterator[T], epoch: int, first_step: int) -> Iterator[T]:
+        """Yield the batches that are left of an epoch, and time the work on each."""
+        self._steps_left = (self.epochs - epoch) * self.steps - first_step
         label = f"Epoch {epoch + 1}/{self.epochs}"
-        return batches if self.silent else track(batches, label, self.steps, self._after_step)
+        return batches if self.silent else track(batches, label, self.steps - first_step, self._after_step)
 
     def write_log(self, history: History) -> None:
-        if not self.silent:
+        """Make log.csv hold just these rows."""
+        if self.silent:
+            return
+        if history:
             write_csv(self.run.log, history)
+        else:
+            self.run.log.unlink(missing_ok=True)
 
     def log(self, history: History) -> None:
+        """Report the epoch that has just ended."""
         if self.silent:
             return
         self.write_log(history)
@@ -48,25 +57,35 @@ class Progress:
         if find_spec("tensorboard"):
             from torch.utils.tensorboard import SummaryWriter
 
-            with SummaryWriter(self.run.folder / "tensorboard") as board:
+            with SummaryWriter(self.run.folder / "tensorboard", purge_step=int(row["epoch"])) as board:
                 for name in row.keys() - {"epoch"}:
                     board.add_scalar(name, row[name], row["epoch"])
 
     def _after_step(self) -> str:
-        """The first step, which warms up and may compile, is left out of the timing."""
+        """The first step warms up and may compile, so it counts only where a CPU is too slow to wait for another."""
         now = time.monotonic()
         self._steps_left -= 1
-        if not self._first_step_ended:
+        if self._first_step_ended:
+            self._steps_timed += 1
+            seconds = now - self._first_step_ended
+            self._seconds_per_step = seconds / self._steps_timed
+            judged = seconds >= SECONDS_TO_JUDGE_SPEED or self._steps_timed >= self.steps
+        else:
             self._first_step_ended = now
-            return ""
-        self._steps_timed += 1
-        elapsed = now - self._first_step_ended
-        self._seconds_per_step = elapsed / self._steps_timed
-        left = self._steps_left * self._seconds_per_step
-        if left > DAY and elapsed > SECONDS_TO_JUDGE_SPEED and not self._warned:
-            say(f"On this hardware the run will take about {left / DAY:.1f} days. For a CPU, use --recipe compact.")
-            self._warned = True
+            self._seconds_per_step = now - self._started
+            judged = self.on_cpu and self._seconds_per_step >= 2 * SECONDS_TO_JUDGE_SPEED
+        if judged and not self._has_forecast:
+            self._forecast()
         return self._describe(self.losses, self.images_per_step / max(self._seconds_per_step, 1e-9))
+
+    def _forecast(self) -> None:
+        self._has_forecast = True
+        left = self._steps_left * self._seconds_per_step
+        forecast = f"Training will take about {duration(left)}, and scoring about as long as one more epoch."
+        if self.on_cpu and left > MANY_HOURS:
+            warn(f"{forecast} On a CPU, --recipe compact with its own number of epochs is the quick one.")
+        else:
+            say(forecast)
 
     def _describe(self, losses: dict[str, float], speed: float) -> str:
         parts = [f"{name} {losses[name]:.3f}" for name in ("loss", "identity", "triplet") if name in losses]

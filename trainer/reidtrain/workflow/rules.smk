@@ -30,12 +30,15 @@ rule train:
         cache=lambda wildcards: settings.cache(wildcards.name),
         run=lambda wildcards: settings.runs / wildcards.name,
         options=[*RECIPE, f"--seed={settings.seeds[0]}"],
+        device=settings.device_options,
     threads: 16
     conda:
         ENVIRONMENT
     shell:
-        "({params.reidtrain:q} fit --cache {params.cache:q} {params.options:q} --out {params.run:q} --resume &&"
-        " {params.reidtrain:q} report --cache {params.cache:q} --model {params.run:q} --out {params.run:q}/report.html)"
+        "({params.reidtrain:q} fit --cache {params.cache:q} {params.options:q} --out {params.run:q} --resume"
+        " {params.device:q} &&"
+        " {params.reidtrain:q} report --cache {params.cache:q} --model {params.run:q} --out {params.run:q}/report.html"
+        " {params.device:q})"
         " 2> >(tee {log:q} >&2)"
 
 
@@ -51,9 +54,10 @@ rule ablate:
         cache=lambda wildcards: settings.cache(wildcards.name),
         out=lambda wildcards: settings.runs / f"{wildcards.name}_ablation" / Path(settings.recipe).stem,
         options=[*RECIPE, *(f"--seed={seed}" for seed in settings.seeds), *["--control"] * settings.control],
+        device=settings.device_options,
     threads: 16
     conda:
         ENVIRONMENT
     shell:
-        "{params.reidtrain:q} ablate --cache {params.cache:q} {params.options:q} --out {params.out:q}"
+        "{params.reidtrain:q} ablate --cache {params.cache:q} {params.options:q} --out {params.out:q} {params.device:q}"
         " 2> >(tee {log:q} >&2)"

@@ -1,0 +1,44 @@
+"""Bringing what earlier releases stored up to date, as it is loaded. Nothing else knows of their forms."""
+
+import re
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from reidprep.tensors import IMAGENET_MEAN, IMAGENET_STD
+from reidprep.validation import merge
+
+# Settings that a stored recipe lacks if it is older than they are, with the values that it was trained by.
+BEFORE_THEY_EXISTED = {
+    "whiten": False,
+    "model": {"backbone_weights": None, "patch_share": 1, "drop_path": 0, "gru": True, "attended_stages": 4},
+    "augment": {"grey": 0, "tint": 0},
+    "optimiser": {"layer_decay": 1, "frozen_layers": 0, "max_gradient_norm": None},
+}
+OLD_BRANCH = re.compile(r"(?P<branch>.*efem\.(?:image|edge)\.)(?P<part>stem|stages)\.(?P<number>\d)(?P<rest>\..*)")
+OLD_STEM = ("conv1", "bn1", "act1", "maxpool")
+
+
+def current_recipe(values: dict[str, Any]) -> dict[str, Any]:
+    """A stored recipe with every setting that it was trained by."""
+    return merge(BEFORE_THEY_EXISTED, values)
+
+
+def current_tensors(tensors: dict[str, Tensor], version: int) -> dict[str, Tensor]:
+    """Before format version 3, each backbone was a ResNet in parts, and images had ImageNet's scaling."""
+    if version >= 3:
+        return tensors
+    current = {}
+    for name, value in tensors.items():
+        old = OLD_BRANCH.fullmatch(name)
+        if old is None:
+            current[name] = value
+            continue
+        branch, number = old["branch"], int(old["number"])
+        part = OLD_STEM[number] if old["part"] == "stem" else f"layer{number + 1}"
+        current[f"{branch}net.{part}{old['rest']}"] = value
+        is_image = branch.endswith("image.")
+        current[f"{branch}mean"] = torch.tensor([*IMAGENET_MEAN, 0] if is_image else [0.0])
+        current[f"{branch}std"] = torch.tensor([*IMAGENET_STD, 1] if is_image else [1.0])
+    return current
