@@ -34,7 +34,7 @@ def workspace(tmp_path, monkeypatch, people, cache, run):
     shutil.copy(people / "0001/c1_003.jpg", "query.jpg")
     shutil.copy(ROOT / "Snakefile", ".")
 
-    def in_this_process(dataset, out, cores, device):
+    def in_this_process(dataset, out, cores, device, replace):
         values = dataset.model_dump(mode="json", exclude_defaults=True, exclude={"source"})
         prepare(dataset.source, out, *(f"{key}={json.dumps(value)}" for key, value in values.items()))
         return 0

@@ -45,15 +45,22 @@ def test_the_cache_is_whole_and_the_model_repeats_its_embeddings_and_scores():
         np.testing.assert_allclose(embed("cache.h5"), file["embeddings"], atol=1e-4)
         assert (embed(images) * file["embeddings"][: len(images)]).sum(1).min() > 0.999
     scores = json.loads(reidtrain("evaluate", "--model=run", "--cache=cache.h5", "--json").stdout)
-    assert scores == pytest.approx(json.loads(Path("run/metrics.json").read_text()), abs=0.01)
+    stored = json.loads(Path("run/metrics.json").read_text())
+    assert {name: scores[name] for name in stored} == pytest.approx(stored, abs=0.01)
 
 
-def test_the_embeddings_can_be_searched_with_the_stored_thresholds():
+def test_the_embeddings_can_be_searched_and_the_old_thresholds_match_only_the_same_image(monkeypatch):
+    monkeypatch.setattr("reidtrain.inference.embedder.shows_person", lambda area, _: area == 0)  # for the blank FCN
     rows = contents("cache.h5")
     Image.fromarray(rows["gallery/images"][3]).save("query.png")
-    found = json.loads(reidtrain("search", "--model=run", "--gallery=embeddings.h5", "query.png", "--json").stdout)
-    best = found["results"][0]["matches"][0]
+    answer = reidtrain("search", "--model=run", "--gallery=embeddings.h5", "query.png", "--json", "--html=found.html")
+    best, *others = json.loads(answer.stdout)["results"][0]["matches"]
     assert (best["path"], best["verdict"]) == (rows["gallery/paths"][3].decode(), "match")
+    assert {match["verdict"] for match in others} == {"uncertain"} and "reidtrain calibrate" in answer.stderr
+
+
+def test_the_embeddings_can_be_updated_from_their_own_cache():
+    assert "Wrote 48" in reidtrain("embed", "--model=run", "cache.h5", "--out=embeddings.h5").stderr
 
 
 def test_the_run_keeps_its_recipe_and_can_be_fine_tuned():

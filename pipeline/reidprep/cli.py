@@ -7,7 +7,7 @@ import click
 
 from reidprep.console import say, table
 from reidprep.errors import UserError, bullets
-from reidprep.options import COUNT, FILE, PATH, Commands, device_option, ending_in, set_option
+from reidprep.options import COUNT, FILE, PATH, Commands, a_page, device_option, output_file, set_option
 
 if TYPE_CHECKING:
     from reidprep.settings import DataSet
@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 out_option = click.option("--out", type=FILE, required=True, help="The cache to write, such as data/mine.h5.")
+pattern_option = click.option("--pattern", help="Where the labels are in each path, as in '{camera}/{person}/*'.")
+replace_option = click.option(
+    "--replace", is_flag=True, help="Start the cache afresh, even if it holds another source."
+)
 
 
 @click.group(cls=Commands)
@@ -26,14 +30,24 @@ def main() -> None:
 @main.command()
 @click.argument("source", type=PATH)
 @out_option
+@pattern_option
+@replace_option
 @set_option
 @click.option("--cores", type=COUNT, help="How many cores to use.  [default: all]")
 @device_option
-def prepare(source: Path, out: Path, assignments: tuple[str, ...], cores: int | None, device: str | None) -> None:
+def prepare(
+    source: Path,
+    out: Path,
+    pattern: str | None,
+    replace: bool,
+    assignments: tuple[str, ...],
+    cores: int | None,
+    device: str | None,
+) -> None:
     """Build or update a cache from a folder, zip or CSV."""
     from reidprep.workflow.launch import run_workflow
 
-    raise SystemExit(run_workflow(_dataset(source, assignments), out, cores, device))
+    raise SystemExit(run_workflow(_dataset(source, pattern, assignments), out, cores, device, replace))
 
 
 @main.command()
@@ -41,7 +55,7 @@ def prepare(source: Path, out: Path, assignments: tuple[str, ...], cores: int | 
 @click.option(
     "--html",
     type=FILE,
-    callback=ending_in(".html", ".htm"),
+    callback=a_page,
     help="Also write a page of contact sheets, the most doubtful masks first.",
 )
 def inspect(cache: Path, html: Path | None) -> None:
@@ -85,7 +99,13 @@ def generate(folder: Path, people: int, images: int, seed: int) -> None:
 
 @main.command("train-fcn")
 @click.argument("scenes", type=FOLDER)
-@click.option("--out", type=FILE, required=True, callback=ending_in(".safetensors"), help="The weights to write.")
+@click.option(
+    "--out",
+    type=FILE,
+    required=True,
+    callback=output_file("a compact FCN", b'"logit.bias"', ".safetensors"),
+    help="The weights to write.",
+)
 @click.option("--unlabelled", type=FOLDER, help="Crops of people for a DINOv2 teacher to label. Never test images.")
 @click.option("--steps", type=click.IntRange(min=20), default=3000, show_default=True)
 @click.option("--teacher-steps", type=click.IntRange(min=20), default=600, show_default=True)
@@ -120,14 +140,24 @@ def train_fcn(
 @main.command()
 @click.argument("source", type=PATH)
 @out_option
+@pattern_option
+@replace_option
 @set_option
 @click.option("--manifest", type=FILE, required=True, help="Where to write the list of rows and shards.")
 @click.option("--threads", type=COUNT, default=1, show_default=True)
-def scan(source: Path, out: Path, assignments: tuple[str, ...], manifest: Path, threads: int) -> None:
+def scan(
+    source: Path,
+    out: Path,
+    pattern: str | None,
+    replace: bool,
+    assignments: tuple[str, ...],
+    manifest: Path,
+    threads: int,
+) -> None:
     """Step 1 of prepare: check the source and decode new images."""
     from reidprep.shards.scan import scan
 
-    scan(_dataset(source, assignments), out, manifest, threads)
+    scan(_dataset(source, pattern, assignments), out, manifest, threads, replace)
 
 
 @main.command()
@@ -158,8 +188,8 @@ def assemble(manifest: Path) -> None:
         say(f"Wrote {cache.path}\n{table(split_table(cache))}")
 
 
-def _dataset(source: Path, assignments: tuple[str, ...]) -> DataSet:
+def _dataset(source: Path, pattern: str | None, assignments: tuple[str, ...]) -> DataSet:
     from reidprep.settings import DataSet
     from reidprep.validation import assign
 
-    return DataSet.checked(assign({"source": source}, assignments), "--set has a mistake")
+    return DataSet.checked(assign({"source": source, "pattern": pattern}, assignments), "--set has a mistake")

@@ -5,10 +5,17 @@ import fcntl
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+from reidprep.errors import UserError
+
+type AnyPath = str | os.PathLike[str]
+
+BYTES_SEARCHED_FOR_MARK = 65536
 
 
 @contextmanager
@@ -42,18 +49,39 @@ def _is_still_at(path: Path, descriptor: int) -> bool:
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path beside `path`, and rename it to `path` if the block succeeds.
 
-    Writers of one path take turns, so the scratch name can be fixed and a killed writer's
-    leftovers are overwritten by the next.
+    Writers of one path take turns, so the scratch name can be fixed and a killed writer's leftovers are cleared by
+    the next. A file that is replaced keeps its permissions, and a symbolic link has its target replaced.
     """
+    path = path.resolve()
+    if path.exists() and not path.is_file():
+        raise UserError(f"{path} is not a regular file, and will not be replaced.")
     partial = path.with_name(f".{path.name}.partial")
     with locked(partial):
         try:
+            partial.unlink(missing_ok=True)
+            if path.exists():
+                partial.touch(0o600)  # until it has the old file's permissions
             yield partial
             with partial.open("rb+") as written:
                 os.fsync(written.fileno())
+            if path.exists():
+                with suppress(PermissionError):
+                    os.chown(partial, -1, path.stat().st_gid)
+                shutil.copymode(path, partial)
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def check_replaceable(path: Path, description: str, mark: bytes) -> None:
+    """Refuse to write over a file, unless it is empty or has near its start or end the `mark` of its kind."""
+    if not path.is_file() or not path.stat().st_size:
+        return
+    with path.open("rb") as file:
+        start = file.read(BYTES_SEARCHED_FOR_MARK)
+        file.seek(max(0, path.stat().st_size - BYTES_SEARCHED_FOR_MARK))
+        if mark not in start and mark not in file.read():
+            raise UserError(f"{path} is not {description}. It will not be replaced: choose another name.")
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
@@ -80,3 +108,11 @@ def file_sha256(path: Path) -> str:
 def digest(*values: Any) -> str:
     """The SHA-256 of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
+
+
+def as_paths(given: AnyPath | Iterable[AnyPath], name: str) -> list[Path]:
+    """One path or several, as a caller from Python gives the argument `name`."""
+    try:
+        return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(path) for path in given]
+    except TypeError:
+        raise UserError(f"{name} must be a path, or a list of paths.") from None

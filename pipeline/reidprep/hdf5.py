@@ -23,6 +23,8 @@ class DamagedFile(UserError):
 def reading(path: Path) -> Iterator[None]:
     try:
         yield
+    except UserError:
+        raise
     except DAMAGE as error:
         raise DamagedFile(f"{path} is damaged or incomplete ({error}). Delete it and make it afresh.") from None
 
@@ -39,7 +41,7 @@ class FileKind:
                 f"{path} {'is a folder' if path.is_dir() else 'does not exist'}; expected {self.description}."
             )
         try:
-            file = h5py.File(path, "r", locking=False)
+            file = _open_unlocked(path)
             found = str(file.attrs.get(self.marker))
         except PermissionError:
             raise UserError(f"{path}: permission denied.") from None
@@ -50,24 +52,29 @@ class FileKind:
         if not found.isdecimal():
             file.close()
             raise UserError(f"{path} is not {self.description}.")
-        if int(found) != self.version:
+        if int(found) > self.version:
             file.close()
-            raise UserError(f"{path} has format version {found}; this release reads {self.version}. Upgrade reidtrain.")
+            raise UserError(
+                f"{path} has format version {found}; this release reads up to {self.version}. Upgrade reidtrain."
+            )
         return file
 
-    def check_replaceable(self, path: Path) -> None:
-        """An output may take the place of an earlier or a damaged one of its kind, and of nothing else."""
+    def check_replaceable(self, path: Path, even_if_damaged: bool = False) -> None:
+        """An output may take the place of an earlier one of its kind. A damaged file may be of any kind."""
+        if not path.exists() or (path.is_file() and not path.stat().st_size):
+            return
         try:
-            with suppress(DamagedFile):
-                if path.exists():
-                    self.open(path).close()
+            self.open(path).close()
+        except DamagedFile:
+            if not even_if_damaged:
+                raise DamagedFile(f"{path} is a damaged HDF5 file. Delete it, or add --replace.") from None
         except UserError as error:
             raise UserError(f"{error} It will not be replaced: choose another --out.") from None
 
     @contextmanager
     def create(self, path: Path) -> Iterator[h5py.File]:
         """A new file that takes the place of `path` only once it is whole."""
-        self.check_replaceable(path)
+        self.check_replaceable(path, even_if_damaged=True)
         with replacing(path) as partial:
             file = h5py.File(_unbuffered(partial))
             try:
@@ -81,6 +88,14 @@ class FileKind:
                     raise OSError(int(number[1]), os.strerror(int(number[1])), str(path)) from None
                 raise
             file.close()
+
+
+def _open_unlocked(path: Path) -> h5py.File:
+    """A lock would fail on some file systems. But if this process has the file open already, HDF5 wants it alike."""
+    try:
+        return h5py.File(path, "r", locking=False)
+    except OSError:
+        return h5py.File(path, "r")
 
 
 def _unbuffered(path: Path) -> h5py.h5f.FileID:

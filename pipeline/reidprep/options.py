@@ -1,14 +1,16 @@
 """What the two command lines share."""
 
 import os
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from reidprep.console import speaking_only_to_stderr
+from reidprep.console import printable, speaking_only_to_stderr
 from reidprep.errors import UserError
+from reidprep.files import check_replaceable
 
 PATH = click.Path(path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -18,8 +20,21 @@ set_option = click.option("--set", "assignments", multiple=True, metavar="KEY=VA
 device_option = click.option("--device", help="cpu, cuda, cuda:1 or mps.  [default: a GPU that works, or else cpu]")
 
 
+class Command(click.Command):
+    """A command that refuses an option given twice, where click would drop the first without a word."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+                raise click.UsageError(f"{option.opts[0]} is given {times} times, and takes one value.", ctx)
+        return super().parse_args(ctx, args)
+
+
 class Commands(click.Group):
     """A group whose commands end with a short message, not a traceback, on bad input or a failing disk."""
+
+    command_class = Command
 
     def invoke(self, ctx: click.Context) -> Any:
         ask_for_huge_pages()
@@ -29,7 +44,7 @@ class Commands(click.Group):
         except BrokenPipeError:
             raise
         except (UserError, OSError) as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(printable(str(error))) from error
 
 
 def ask_for_huge_pages() -> None:
@@ -37,12 +52,18 @@ def ask_for_huge_pages() -> None:
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 
-def ending_in(*suffixes: str) -> Callable[[click.Context, click.Parameter, Path | None], Path | None]:
-    """Check an output's suffix, so that a slip cannot write a page over a cache or a photograph."""
+def output_file(description: str, mark: bytes, *suffixes: str) -> Callable[..., Path | None]:
+    """Check an output before any work is done, so that a slip cannot write it over a file of another kind."""
 
     def check(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
-        if path and path.suffix.lower() not in suffixes:
+        if path is None:
+            return None
+        if path.suffix.lower() not in suffixes:
             raise click.BadParameter(f"{path} must end in {suffixes[0]}")
+        check_replaceable(path, description, mark)
         return path
 
     return check
+
+
+a_page = output_file("a page that reidtrain wrote", b"default-src 'none'; img-src data:", ".html", ".htm")

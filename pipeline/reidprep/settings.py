@@ -1,13 +1,14 @@
 """What can be said about a data set, in the config or with `reidprep prepare --set`."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from reidprep.validation import Settings
 
-# Raise this whenever a change to the code changes the pixels, masks, edges or boxes made from an image.
+# Raise this whenever a change to the code changes the masks, edges or boxes made from an image.
+# Models store it, and `Preprocessor` must go on doing what each earlier version did.
 PREPROCESSING_VERSION = 1
 
 Side = Annotated[int, Field(ge=16, le=1024)]
@@ -36,10 +37,16 @@ class Preprocessing(Parameters):
     version: int
     fcn_sha256: str
 
+    @classmethod
+    def stored_in(cls, provenance: dict[str, Any], file: object) -> Self:
+        """A file's settings. One that it is too old to have gets its default, which must do what was done before."""
+        return cls.checked(provenance["preprocessing"], f"{file} needs a newer release of reidtrain")
+
 
 class DataSet(Parameters):
     source: Path
     folder: str = ""  # the part of the source to read, if it holds several data sets
+    pattern: str | None = None  # where the labels are in each path
     where_to_get: str = ""  # shown when the source is missing
     subset: Literal["mini", "validation"] | None = None
     test_share: float = Field(0.3, gt=0, le=1)  # of the people, when the source has no split

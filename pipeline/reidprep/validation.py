@@ -1,5 +1,6 @@
 """Settings that are checked as they are read, from files and from `--set KEY=VALUE`."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any, Self
@@ -45,10 +46,21 @@ class Settings(BaseModel):
         return values
 
 
+class _Loader(yaml.SafeLoader):
+    """Refuses a key given twice, of which PyYAML would keep only the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = Counter(key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode))
+        if repeated := [key for key, times in keys.items() if times > 1]:
+            raise yaml.YAMLError(f"'{repeated[0]}' is given twice")
+        return super().construct_mapping(node, deep)
+
+
 def parse_yaml(text: str | bytes, origin: str) -> Any:
+    """The plain values in `text`. `origin` names it in an error."""
     try:
-        return yaml.safe_load(text)
-    except yaml.YAMLError as error:
+        return yaml.load(text, _Loader)
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError, RecursionError) as error:
         raise UserError(f"{origin} is not valid YAML: {error}") from None
 
 
@@ -61,12 +73,12 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
 
 
 def assign(values: Mapping[str, Any], assignments: Iterable[str]) -> dict[str, Any]:
-    """`values` with each `a.b=VALUE` applied. A value is read as YAML."""
+    """`values` with each `a.b=VALUE` applied. A value is read as YAML, but a pattern needs no quotes."""
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
         if not equals:
             raise UserError(f"--set takes KEY=VALUE, not '{assignment}'.")
-        change = parse_yaml(text, f"--set {assignment}")
+        change: Any = text if key == "pattern" and not text.startswith('"') else parse_yaml(text, f"--set {assignment}")
         for part in reversed(key.strip().split(".")):
             change = {part: change}
         values = merge(values, change)

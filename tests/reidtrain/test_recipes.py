@@ -1,3 +1,5 @@
+import os
+import random
 import subprocess
 import sys
 
@@ -8,8 +10,8 @@ from reidtrain.recipes import BUILT_IN, load_recipe
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
-def test_the_modules_are_on_and_switch_off_in_every_recipe(name):
-    on, off = load_recipe(name).model, load_recipe(name, ["model.efem=false", "model.irem=false"]).model
+def test_the_modules_switch_on_and_off_in_every_recipe(name):
+    on, off = (load_recipe(name, [f"model.efem={flag}", f"model.irem={flag}"]).model for flag in (True, False))
     assert (on.efem, on.irem, off.efem, off.irem) == (True, True, False, False)
     assert on.size == off.size
 
@@ -48,3 +50,26 @@ def test_mistakes_are_named(change, message):
 def test_each_part_loads_only_what_it_needs(imports, unwanted):
     loaded = subprocess.check_output([sys.executable, "-c", f"import sys, {imports}; print(*sys.modules)"], text=True)
     assert not set(unwanted) & set(loaded.split())
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("", "is empty"), ("# soon\n", "is empty"), ("model: {}\nmodel: {}\n", "given twice")]
+)
+def test_a_file_that_would_train_something_else_is_refused(tmp_path, text, message):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(UserError, match=message):
+        load_recipe(tmp_path / "mine.yaml")
+
+
+def test_any_text_gives_a_recipe_or_a_short_refusal(tmp_path):
+    rng, outcomes = random.Random(0), set()
+    pieces = [*"{}[]:,&*!?|'\"\n\t\0 ", ": ", "base", "model", "epochs", "size", "compact", "3", "!!int ", "2001-13-45"]
+    for _ in range(int(os.environ.get("FUZZ", 400))):
+        (tmp_path / "r.yaml").write_text(
+            rng.choice(["", "epochs: ", "base: "]) + "".join(rng.choices(pieces, k=rng.randint(1, 6)))
+        )
+        try:
+            outcomes.add(type(load_recipe(tmp_path / "r.yaml")))
+        except UserError as error:
+            outcomes.add(type(error))
+    assert UserError in outcomes

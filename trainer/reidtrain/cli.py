@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from reidprep.console import say
-from reidprep.options import COUNT, FILE, PATH, Commands, device_option, ending_in, set_option
+from reidprep.errors import UserError
+from reidprep.options import COUNT, FILE, PATH, Commands, a_page, device_option, output_file, set_option
 from reidtrain.retrieval import FALSE_MATCH_RATE
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -52,10 +53,16 @@ def fit(
 
     if resume and not out:
         out = latest_folder(cache_path)
-    runs = [Run(folder) for folder in (out if resume else None, init) if folder and Run(folder).recipe.exists()]
+    earlier = Run(out) if resume and out and Run(out).recipe.exists() else None
+    if resume and not earlier:
+        if not (recipe or init):
+            raise UserError(f"There is no run to resume in {out}. Check --out, or name a --recipe to start one there.")
+        say(f"There is no run to resume in {out}, so a new one starts.")
+    if init and not earlier and Run(init).recipe.exists():
+        earlier = Run(init)
     shorthands = {"epochs": epochs, "seed": seed, "init": init and str(init)}
     changes = [*assignments, *(f"{key}={json.dumps(value)}" for key, value in shorthands.items() if value is not None)]
-    chosen = runs[0].read_recipe(changes) if runs and not recipe else load_recipe(recipe or "default", changes)
+    chosen = earlier.read_recipe(changes) if earlier and not recipe else load_recipe(recipe or "default", changes)
     with Cache(cache_path) as cache:
         from reidtrain.inference.scoring import score_table
         from reidtrain.training.fit import fit
@@ -87,38 +94,68 @@ def evaluate(folder: Path, cache_path: Path, rerank: bool, flip: bool, as_json: 
 @click.argument("images", nargs=-1, required=True, type=PATH)
 @click.option("--out", type=FILE, required=True, help="The embeddings file to write, such as gallery.h5.")
 @click.option("--split", type=click.Choice(["train", "query", "gallery"]), help="Of a cache, only these rows.")
+@click.option("--append", is_flag=True, help="Keep what the file holds from other sources.")
+@click.option("--replace", is_flag=True, help="Start the file afresh, whatever it holds.")
 @device_option
-def embed(folder: Path, images: tuple[Path, ...], out: Path, split: str | None, device: str | None) -> None:
-    """Store embeddings of images, folders or a cache."""
+def embed(
+    folder: Path,
+    images: tuple[Path, ...],
+    out: Path,
+    split: str | None,
+    append: bool,
+    replace: bool,
+    device: str | None,
+) -> None:
+    """Store embeddings of images, folders or a cache. Run again, it embeds only what is new or changed."""
+    if append and replace:
+        raise click.UsageError("Give --append or --replace, not both.")
     from reidprep.cache.format import SPLITS
     from reidprep.cache.reader import Cache
+    from reidtrain.galleries.sources import CacheRows, ImageFiles
+    from reidtrain.galleries.update import store
     from reidtrain.inference.embedder import Embedder
-    from reidtrain.inference.embeddings import store_cache, store_images
     from reidtrain.inference.model import Model
-    from reidtrain.inference.pictures import files_at, lone_hdf5
+    from reidtrain.inference.pictures import lone_hdf5
 
-    files = [file for path in images for file in files_at(path)]
-    if cache_path := lone_hdf5(files):
+    if cache_path := lone_hdf5(images):
         with Cache(cache_path) as cache:
-            count = store_cache(out, Model(folder, _announced(device)), cache, [split] if split else SPLITS)
+            store(
+                CacheRows(Model(folder, _announced(device)), cache, [split] if split else SPLITS), out, append, replace
+            )
     elif split:
         raise click.UsageError("--split applies to a cache, not to images.")
     else:
-        count = store_images(out, Embedder.load(folder, _announced(device)), files)
-    say(f"Wrote {count:,} embeddings to {out}")
+        store(ImageFiles(Embedder.load(folder, _announced(device)), images), out, append, replace)
+
+
+@main.command()
+@click.option("--gallery", type=FILE, required=True, help="A file from `reidtrain embed`.")
+@click.argument("paths", nargs=-1, required=True, type=PATH)
+def forget(gallery: Path, paths: tuple[Path, ...]) -> None:
+    """Erase these images or folders from a gallery, leaving no trace in the file."""
+    from reidtrain.galleries.forget import forget
+
+    forget(gallery, paths)
 
 
 @main.command()
 @model_option
-@click.option("--gallery", type=PATH, required=True, help="A folder of images, or a file from `reidtrain embed`.")
+@click.option(
+    "--gallery",
+    "galleries",
+    type=PATH,
+    required=True,
+    multiple=True,
+    help="A folder of images, or a file from `reidtrain embed`. Repeatable.",
+)
 @click.argument("queries", nargs=-1, required=True, type=PATH)
 @click.option("--top", type=COUNT, default=10, show_default=True, help="Matches to list for each query.")
 @json_option
-@click.option("--html", type=FILE, callback=ending_in(".html", ".htm"), help="Also write a page of pictures.")
+@click.option("--html", type=FILE, callback=a_page, help="Also write a page of pictures.")
 @device_option
 def search(
     folder: Path,
-    gallery: Path,
+    galleries: tuple[Path, ...],
     queries: tuple[Path, ...],
     top: int,
     as_json: bool,
@@ -126,15 +163,16 @@ def search(
     device: str | None,
 ) -> None:
     """Rank a gallery for each query image, with a verdict on each match."""
+    from reidtrain.galleries.search import search
     from reidtrain.inference.embedder import Embedder
-    from reidtrain.inference.search import search
     from reidtrain.reports.search import write_search_page
 
-    found = search(Embedder.load(folder, _announced(device)), gallery, list(queries), top)
+    embedder = Embedder.load(folder, _announced(device))
+    found = search(embedder, dict.fromkeys(queries), galleries, top)
     click.echo(json.dumps(found.as_json(), indent=2) if as_json else found)
     say(found.explanation())
     if html:
-        write_search_page(found, html)
+        write_search_page(found, embedder, html)
 
 
 @main.command()
@@ -163,7 +201,7 @@ def calibrate(folder: Path, cache_path: Path, false_match_rate: float, device: s
 @main.command()
 @model_option
 @cache_option
-@click.option("--out", type=FILE, required=True, callback=ending_in(".html", ".htm"), help="The page to write.")
+@click.option("--out", type=FILE, required=True, callback=a_page, help="The page to write.")
 @device_option
 def report(folder: Path, cache_path: Path, out: Path, device: str | None) -> None:
     """Write one page of curves, ranked lists and activation maps."""
@@ -177,7 +215,13 @@ def report(folder: Path, cache_path: Path, out: Path, device: str | None) -> Non
 
 @main.command()
 @model_option
-@click.option("--out", type=FILE, required=True, callback=ending_in(".onnx"), help="The graph to write.")
+@click.option(
+    "--out",
+    type=FILE,
+    required=True,
+    callback=output_file("a graph that reidtrain wrote", b"reidtrain_model", ".onnx"),
+    help="The graph to write.",
+)
 @device_option
 def export(folder: Path, out: Path, device: str | None) -> None:
     """Write one ONNX graph from uint8 RGB pixels, N x H x W x 3, to the embedding."""

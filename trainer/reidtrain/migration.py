@@ -42,3 +42,13 @@ def current_tensors(tensors: dict[str, Tensor], version: int) -> dict[str, Tenso
         current[f"{branch}mean"] = torch.tensor([*IMAGENET_MEAN, 0] if is_image else [0.0])
         current[f"{branch}std"] = torch.tensor([*IMAGENET_STD, 1] if is_image else [1.0])
     return current
+
+
+def current_calibration(values: Any) -> Any:
+    """Thresholds on the raw similarity alone hold only on the cameras that set them, so they support no match."""
+    thresholds = values.get("thresholds") if isinstance(values, dict) else None
+    if not isinstance(thresholds, dict) or "slope" not in thresholds:
+        return values
+    del thresholds["slope"]
+    values.pop("checked_people", None)
+    return merge(values, {"thresholds": {"margins": None, "background": 0, "upside_down": 0}})

@@ -11,6 +11,7 @@ from typing import Any
 
 import yaml
 
+from reidprep.console import warn
 from reidprep.errors import UserError, bullets
 from reidprep.files import write_json, write_whole
 from reidprep.validation import differences
@@ -58,8 +59,18 @@ class Run:
         return load_stored_recipe(self.recipe, assignments)
 
     def history(self) -> History:
-        rows = csv.DictReader(self.log.read_text().splitlines() if self.log.exists() else [])
-        return [{name: float(value) for name, value in row.items()} for row in rows]
+        """The log's rows. If it is damaged, a warning says so, and the rows before the damage are returned."""
+        text = self.log.read_text(errors="replace") if self.log.exists() else "\n"
+        *whole_lines, cut_line = text.split("\n")
+        rows, is_damaged = [], bool(cut_line) or not text
+        try:
+            for row in csv.DictReader(whole_lines):
+                rows.append({name: float(value) for name, value in row.items()})
+        except TypeError, ValueError, csv.Error:
+            is_damaged = True
+        if is_damaged:
+            warn(f"{self.log} is cut short or damaged after epoch {len(rows)}, so the later epochs are left out.")
+        return rows
 
 
 def read_json(path: Path) -> Any:

@@ -10,7 +10,8 @@ CACHE = FileKind("a cache made by reidprep", marker="format_version", version=1)
 SPLITS = ("train", "query", "gallery")
 FCN_WEIGHTS = "fcn_weights"
 CHECKSUM = "sha256"
-NO_CAMERA = -1
+NO_CAMERA = NO_PERSON = -1
+MAX_TRAINED_SHARE = 0.01  # of the test images, the most that may be copies of training images
 MIN_MASK_AREA = 0.02  # below this share of the frame, the FCN is taken to have found nobody
 
 # Root attributes, beside `format_version`. The second kind hold JSON.

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from reidprep.arrays import evenly_spaced
 from reidprep.cache.format import MIN_MASK_AREA
 from reidprep.cache.reader import Cache
-from reidprep.cache.sheets import panels, spread
+from reidprep.cache.sheets import panels
 from reidprep.cache.summary import facts, split_table
 from reidprep.pages import write_page
 
@@ -37,7 +38,7 @@ def write_inspection(cache: Cache, out: Path) -> None:
             empty,
         ),
         section("Most doubtful masks", "The lowest confidence first.", found[np.argsort(confidence[found])]),
-        section("A fair sample", "Evenly spaced through the cache.", spread(len(places), STRIPS_PER_SECTION)),
+        section("A fair sample", "Evenly spaced through the cache.", evenly_spaced(len(places), STRIPS_PER_SECTION)),
     ]
     values = {"counts": split_table(cache), "facts": facts(cache), "remarks": cache.provenance["remarks"]}
     write_page(out, "reidprep", "inspect.html", title=f"Cache {cache.path.name}", sections=sections, **values)

@@ -10,11 +10,6 @@ MAX_SHEET = (2048, 2048)  # browser viewers draw larger textures black on some g
 BOX_COLOURS = ("#ffd400", "#00e0ff")
 
 
-def spread(count: int, wanted: int) -> np.ndarray:
-    """Up to `wanted` row numbers, evenly spaced."""
-    return np.linspace(0, count - 1, min(count, wanted)).astype(int)
-
-
 def panels(rows: Rows) -> list[Image.Image]:
     return [_panel(*row) for row in zip(*rows, strict=True)]
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reidprep.cache.format import CACHE, MIN_MASK_AREA, NO_CAMERA
+from reidprep.cache.format import CACHE, MIN_MASK_AREA, NO_CAMERA, NO_PERSON
 from reidprep.cache.reader import Cache, Split
-from reidprep.console import table
+from reidprep.console import printable, table
 
 HEADINGS = ["split", "images", "people", "cameras", "mask area", "confidence", "empty masks", "empty parts"]
 
@@ -18,7 +18,7 @@ def split_table(cache: Cache) -> list[list[str]]:
 def facts(cache: Cache) -> Iterator[tuple[str, str]]:
     provenance = cache.provenance
     yield "data set", f"{provenance['dataset']} ({provenance['layout']})"
-    yield "format", f"version {CACHE.version}, {cache.path.stat().st_size / 1e6:,.1f} MB"
+    yield "format", f"version {cache.file.attrs[CACHE.marker]}, {cache.path.stat().st_size / 1e6:,.1f} MB"
     yield "storage_size", str(list(cache.storage_size))
     for section in ("preprocessing", "selection"):
         for name, value in provenance[section].items():
@@ -30,7 +30,7 @@ def facts(cache: Cache) -> Iterator[tuple[str, str]]:
 
 def summary(cache: Cache) -> str:
     sections = table(split_table(cache)), "\n".join(f"{name:<17}{value}" for name, value in facts(cache))
-    return "\n\n".join([*sections, *cache.provenance["remarks"]])
+    return printable("\n\n".join([*sections, *cache.provenance["remarks"]]))
 
 
 def _describe(split: Split) -> list[str]:
@@ -38,7 +38,7 @@ def _describe(split: Split) -> list[str]:
     return [
         split.name,
         f"{len(split):,}",
-        f"{len(np.unique(split['person_ids'])):,}",
+        f"{len(np.setdiff1d(split['person_ids'], NO_PERSON)):,}",
         f"{len(np.setdiff1d(split['camera_ids'], NO_CAMERA)):,}",
         f"{area.mean():.0%}",
         f"{split['mask_confidence'].mean():.2f}",

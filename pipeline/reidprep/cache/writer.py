@@ -8,11 +8,12 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from reidprep.arrays import evenly_spaced
 from reidprep.cache import format as fmt
 from reidprep.cache.checksums import seal
 from reidprep.cache.format import Provenance
 from reidprep.cache.reader import Split
-from reidprep.cache.sheets import contact_sheet, spread
+from reidprep.cache.sheets import contact_sheet
 from reidprep.images import Size
 
 GZIP_LEVEL = 3
@@ -71,7 +72,7 @@ def finish_cache(file: h5py.File, path: Path, provenance: Provenance, fcn_weight
     file.create_dataset(fmt.FCN_WEIGHTS, data=np.frombuffer(fcn_weights, np.uint8))
     for split in (Split(file[name], path) for name in fmt.SPLITS):
         if len(split):
-            sheet = contact_sheet(split.rows(spread(len(split), PREVIEW_ROWS)))
+            sheet = contact_sheet(split.rows(evenly_spaced(len(split), PREVIEW_ROWS)))
             _mark_as_rgb(file.create_dataset(f"preview/{split.name}", data=sheet, compression=GZIP_LEVEL))
     seal(file)
 

@@ -81,7 +81,7 @@ def _fit(
 ) -> None:
     device = next(network.parameters()).device
     scaler = loss_scaler(device)
-    network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last).train()
     decoder = [value for name, value in network.named_parameters() if not name.startswith("encoder.")]
     groups = [{"params": list(network.encoder.parameters())}, {"params": decoder}]
     optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)

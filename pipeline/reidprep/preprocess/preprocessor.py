@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from reidprep.fcn.loading import load_fcn
 from reidprep.preprocess.boxes import part_boxes
 from reidprep.preprocess.edges import person_edges
-from reidprep.preprocess.masks import segment
+from reidprep.preprocess.masks import Segmentation, segment
 from reidprep.settings import Parameters
 
 
@@ -19,7 +19,11 @@ class Preprocessor(nn.Module):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """N x h x w x 3 uint8 pixels to rows as a cache holds them: images, masks, edges and part boxes."""
-        masks = segment(self.fcn, pixels, self.settings.mask_size).masks
-        edges = person_edges(pixels, masks, self.settings)
-        boxes, _ = part_boxes(masks, self.settings.parts)
-        return pixels, masks.byte() * 255, edges.byte() * 255, boxes
+        return self.with_segmentation(pixels)[0]
+
+    def with_segmentation(self, pixels: Tensor) -> tuple[tuple[Tensor, Tensor, Tensor, Tensor], Segmentation]:
+        """The same, and what the FCN made of each image."""
+        found = segment(self.fcn, pixels, self.settings.mask_size)
+        edges = person_edges(pixels, found.masks, self.settings)
+        boxes, _ = part_boxes(found.masks, self.settings.parts)
+        return (pixels, found.masks.byte() * 255, edges.byte() * 255, boxes), found

@@ -6,19 +6,20 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from reidprep.cache.format import CACHE, NO_CAMERA, SPLITS
+from reidprep.cache.format import CACHE, NO_CAMERA, NO_PERSON, SPLITS
 from reidprep.cache.writer import SplitWriter, finish_cache
 from reidprep.console import printable, track
 from reidprep.errors import UserError
-from reidprep.shards.manifest import Row, read_plan, read_rows
+from reidprep.shards.manifest import Entry, read_entries, read_plan
 from reidprep.shards.store import Store
 
 
 def assemble(manifest: Path) -> Path:
-    plan, rows = read_plan(manifest), list(read_rows(manifest))
+    plan = read_plan(manifest)
+    rows = read_entries(manifest, plan)
     if not all(map(plan.store.is_processed, plan.shards)):
         raise UserError(f"Some shards are not processed yet. Run `reidprep process {manifest}` first.")
-    people = _numbered(row.person for row in rows)
+    people = _numbered(row.person for row in rows if row.person) | {"": NO_PERSON}
     cameras = _numbered(row.camera for row in rows if row.camera) | {"": NO_CAMERA}
 
     with CACHE.create(plan.cache) as file:
@@ -47,7 +48,7 @@ def _numbered(labels: Iterable[str]) -> dict[str, int]:
     return numbers if len(set(numbers.values())) == len(names) else {name: n for n, name in enumerate(names)}
 
 
-def _labels(rows: list[Row], people: dict[str, int], cameras: dict[str, int]) -> dict[str, list]:
+def _labels(rows: list[Entry], people: dict[str, int], cameras: dict[str, int]) -> dict[str, list]:
     return {
         "person_ids": [people[row.person] for row in rows],
         "camera_ids": [cameras[row.camera] for row in rows],

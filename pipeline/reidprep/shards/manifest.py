@@ -2,22 +2,27 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from reidprep.cache.format import Provenance
+from reidprep.cache.format import JSON_ATTRIBUTES, TEXT_ATTRIBUTES, Provenance
 from reidprep.errors import UserError
-from reidprep.files import replacing
+from reidprep.files import check_replaceable, digest, replacing
 from reidprep.images import Size
 from reidprep.settings import Preprocessing
 from reidprep.shards.store import Store
 
+MARK = b'{"cache": '
 
-class Row(NamedTuple):
+
+class Entry(NamedTuple):
+    """A row of the cache to be, and where in the shards its pictures are."""
+
     path: str
     person: str
     camera: str
@@ -42,20 +47,44 @@ class Plan(BaseModel):
         return Store(self.cache, self.storage_size, self.preprocessing, self.provenance["libraries"])
 
 
-def write_manifest(path: Path, plan: Plan, rows: Iterable[Row]) -> None:
+def check_manifest_replaceable(path: Path, cache: Path) -> None:
+    """A manifest may take the place of an earlier one, and of nothing else."""
+    if path.resolve() == cache.resolve():
+        raise UserError(f"{path} cannot be both the manifest and the cache.")
+    check_replaceable(path, "a manifest", MARK)
+
+
+def write_manifest(path: Path, plan: Plan, entries: Iterable[Entry]) -> None:
     with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
         print(json.dumps(plan.model_dump(mode="json")), file=file)
-        file.writelines(f"{json.dumps(row)}\n" for row in rows)
+        file.writelines(f"{json.dumps(entry)}\n" for entry in entries)
 
 
 def read_plan(path: Path) -> Plan:
-    with path.open("rb") as file:
-        try:
-            return Plan.model_validate_json(file.readline())
-        except ValidationError:
-            raise UserError(f"{path} is not a manifest. Make one with `reidprep scan`.") from None
+    with path.open("rb") as file, _reading(path):
+        plan = Plan.model_validate(json.loads(file.readline()))
+        if not plan.provenance.keys() >= {*TEXT_ATTRIBUTES, *JSON_ATTRIBUTES} or not plan.store.folder.is_dir():
+            raise LookupError
+        return plan
 
 
-def read_rows(path: Path) -> Iterator[Row]:
-    with path.open("rb") as file:
-        yield from (Row(*json.loads(line)) for line in islice(file, 1, None))
+def read_entries(path: Path, plan: Plan) -> list[Entry]:
+    """The rows, once it is certain that they are all there and unchanged."""
+    with path.open("rb") as file, _reading(path):
+        entries = [Entry(*json.loads(line)) for line in islice(file, 1, None)]
+        if digest([entry[:5] for entry in entries]) != plan.provenance["manifest_sha256"]:
+            raise LookupError
+        hashes = {shard: plan.store.images.load(shard, "hashes") for shard in plan.shards}
+        if any(hashes[entry.shard][entry.position].decode() != entry.image_hash for entry in entries):
+            raise LookupError
+        return entries
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except UserError:
+        raise
+    except ValueError, TypeError, LookupError, RecursionError:
+        raise UserError(f"{path} is not a manifest, or is damaged or stale. Make one with `reidprep scan`.") from None

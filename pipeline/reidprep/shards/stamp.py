@@ -7,6 +7,7 @@ from reidprep.cache.reader import Cache
 from reidprep.errors import UserError
 from reidprep.fcn.weights import weights_file
 from reidprep.files import digest, file_sha256
+from reidprep.images import DECODING_VERSION
 from reidprep.settings import DataSet
 from reidprep.shards.store import library_versions
 from reidprep.sources.recognise import read_source
@@ -17,6 +18,7 @@ from reidprep.sources.tree import Tree
 def source_stamp(dataset: DataSet, tree: Tree, listing: Listing) -> str:
     return digest(
         settings.PREPROCESSING_VERSION,
+        DECODING_VERSION,
         dataset.model_dump(mode="json", exclude={"source", "where_to_get", "shard_size", "fcn_weights"}),
         file_sha256(weights_file(dataset)),
         [library_versions()[name] for name in ("pillow", "torch", "kornia")],

@@ -5,6 +5,7 @@ has a folder named after everything that its values depend on, with a file for e
 that exists is never stale, and a change of one parameter leaves the other layers in use.
 """
 
+import stat
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,10 +18,12 @@ import numpy as np
 
 from reidprep.errors import UserError
 from reidprep.files import digest, replacing
-from reidprep.images import Size
+from reidprep.images import DECODING_VERSION, Size
 from reidprep.settings import Preprocessing
 
 LIBRARIES = ("reidtrain", "pillow", "torch", "torchvision", "timm", "kornia", "h5py", "numpy")
+
+type Places = dict[str, tuple[str, int]]  # an image's hash to its shard and its position there
 
 
 def library_versions() -> dict[str, str]:
@@ -44,6 +47,10 @@ class Layer:
         with replacing(self.file(shard)) as partial, partial.open("wb") as stream:
             np.savez(stream, **columns)
 
+    def columns(self, shard: str) -> list[str]:
+        with self._open(shard) as columns:
+            return list(columns)
+
     def load(self, shard: str, name: str) -> np.ndarray:
         with self._open(shard) as columns:
             return columns[name]
@@ -57,6 +64,8 @@ class Layer:
         try:
             with np.load(file) as columns:
                 yield columns
+        except FileNotFoundError:
+            raise UserError(f"The shard {file} has gone since the scan. Run again.") from None
         except zipfile.BadZipFile, EOFError, KeyError, ValueError:
             file.unlink()
             raise UserError(f"The shard {file} was damaged, and has been removed. Run again.") from None
@@ -71,14 +80,24 @@ class Store:
     def __init__(
         self, cache: Path, storage_size: Size, preprocessing: Preprocessing, libraries: dict[str, str]
     ) -> None:
+        self.cache = cache
         self.folder = cache.with_name(f"{cache.stem}.shards")
         self.fcn_weights = self.folder / f"fcn-{preprocessing.fcn_sha256[:16]}.safetensors"
         p = preprocessing
-        self.images = self._layer("images", p.version, storage_size, libraries["pillow"])
+        self.images = self._layer("images", p.version, DECODING_VERSION, storage_size, libraries["pillow"])
         self.masks = self._layer("masks", self.images.folder.name, p.fcn, p.fcn_sha256, p.mask_size, libraries["torch"])
         canny = p.canny_low, p.canny_high, p.canny_kernel, libraries["kornia"]
         self.edges = self._layer("edges", self.masks.folder.name, canny)
         self.boxes = self._layer("boxes", self.masks.folder.name, p.parts)
+        self.layers = [self.images, self.masks, self.edges, self.boxes]
+
+    def create(self) -> None:
+        """Make the folder. It holds the same pictures as the cache, so whoever may not read that may not enter."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        readers = self.cache.stat().st_mode if self.cache.exists() else 0o444
+        barred = (0 if readers & stat.S_IRGRP else stat.S_IRWXG) | (0 if readers & stat.S_IROTH else stat.S_IRWXO)
+        if (mode := stat.S_IMODE(self.folder.stat().st_mode)) & barred:
+            self.folder.chmod(mode & ~barred)
 
     def is_processed(self, shard: str) -> bool:
         return all(layer.has(shard) for layer in (self.masks, self.edges, self.boxes))

@@ -4,12 +4,12 @@ import re
 
 from reidprep.errors import UserError, bullets
 from reidprep.images import is_image_name
+from reidprep.sources.labels import JUNK
 from reidprep.sources.records import Listing, Record
-from reidprep.sources.tree import Tree
+from reidprep.sources.tree import Tree, remark_on_left_out
 
 MARKET_FOLDERS = {"bounding_box_train": "train", "query": "query", "bounding_box_test": "gallery"}
 PERSON_AND_CAMERA = re.compile(r"(-1|\d+)_c(\d+)", re.IGNORECASE)
-JUNK_PERSON = "-1"
 NAMING = {
     "Market-1501": re.compile(r"\d+_c\d+s\d+_\d+_\d+\."),
     "DukeMTMC-reID": re.compile(r"\d+_c\d_f\d+\."),
@@ -48,10 +48,13 @@ def read_market_style(tree: Tree) -> Listing:
             f"In {tree}, these names do not start with a person and a camera, as 0002_c1s1_000451_03.jpg does. "
             f"Rename or remove them:{bullets(misfits)}"
         )
-    records = [record for record in found.values() if record and record.person != JUNK_PERSON]
+    records = [record for record in found.values() if record and record.person != JUNK]
     first = records[0].path.rpartition("/")[2] if records else ""
     layout = next((name for name, pattern in NAMING.items() if pattern.match(first)), "Market-style folders")
-    return _compared_with_published(Listing(layout, records))
+    listing = _compared_with_published(Listing(layout, records))
+    others = (name for name in tree.names() if name.partition("/")[0] in MARKET_FOLDERS and name not in found)
+    listing.remarks += remark_on_left_out(others)
+    return listing
 
 
 def read_msmt17(tree: Tree) -> Listing:

@@ -1,6 +1,7 @@
 """Open a source, recognise its layout, and list it."""
 
 from collections.abc import Container
+from pathlib import Path
 
 from reidprep.cache.format import SPLITS
 from reidprep.errors import UserError
@@ -10,11 +11,14 @@ from reidprep.sources import splits, table
 from reidprep.sources.benchmarks import read_market_style, read_msmt17
 from reidprep.sources.checks import check
 from reidprep.sources.folders import read_folders
-from reidprep.sources.records import SPLIT_NAMES, Listing
-from reidprep.sources.tree import Archive, Folder, Tree
+from reidprep.sources.labels import settle_labels
+from reidprep.sources.patterns import Pattern
+from reidprep.sources.records import Listing, split_named
+from reidprep.sources.suggestions import advice
+from reidprep.sources.tree import Archive, Folder, Tree, remark_on_left_out
 
 MARKET_MARKS = {"bounding_box_train", "bounding_box_test"}
-SUBSETS = {"mini": splits.mini, "validation": splits.validation}
+MAX_TABLES_TO_LOOK_INTO = 20
 
 
 def read_source(dataset: DataSet, without: Container[str] = ()) -> tuple[Tree, Listing]:
@@ -23,63 +27,106 @@ def read_source(dataset: DataSet, without: Container[str] = ()) -> tuple[Tree, L
     The paths in `without` are dropped before any split is made.
     """
     tree, listing = _open(dataset)
-    records = [record for record in listing.records if record.path not in without]
-    if records and not records[0].split:
-        records = splits.split_people(records, dataset.test_share, dataset.seed)
-        trained, tested = (len({r.person for r in records if r.split == side}) for side in ("train", "test"))
-        listing.remarks.append(
-            f"No split was given, so seed {dataset.seed} chose {trained:,} people to train on and {tested:,} "
-            "others to test on."
-        )
-    if dataset.subset:
-        records = SUBSETS[dataset.subset](records)
-        listing.remarks.append(f"This is the {dataset.subset} subset.")
-    records = splits.choose_queries(records, dataset.seed)
-    listing.records = sorted(records, key=lambda record: (SPLITS.index(record.split), record.path))
+    settle_labels(listing, tree)
+    listing.records = [record for record in listing.records if record.path not in without]
+    splits.divide(listing, dataset)
+    listing.records.sort(key=lambda record: (SPLITS.index(record.split), record.path))
     listing.remarks += check(listing, tree)
     return tree, listing
 
 
 def _open(dataset: DataSet) -> tuple[Tree, Listing]:
-    zipped = dataset.source.parent / f"{dataset.source.name}.zip"
-    path = next((path for path in (dataset.source, zipped) if path.exists()), None)
-    if path is None:
-        advice = f"\n{dataset.where_to_get}\nPut that folder, or {zipped.name}, in {zipped.parent}/."
-        raise UserError(f"{dataset.source} does not exist.{advice if dataset.where_to_get else ''}")
+    pattern = None if dataset.pattern is None else Pattern(dataset.pattern)
+    path = _find(dataset)
     if path.is_file() and path.name.lower().endswith((*table.SUFFIXES, ".txt")):
+        if pattern:
+            raise UserError(f"{path} is a list, whose columns give the labels. Leave out the pattern.")
         return Folder(path.parent), table.read_table(Folder(path.parent), path.name)
     if path.is_file() and path.suffix.lower() != ".zip":
         raise UserError(f"{path} is not a folder, a zip or a CSV. Unpack it, or save it as CSV.")
     tree = Folder(path) if path.is_dir() else Archive(path)
-    return tree, _recognise(tree, dataset.folder.strip("/"))
+    if folder := dataset.folder.strip("/"):
+        _step_into(tree, folder)
+    return tree, _by_pattern(tree, pattern) if pattern else _recognise(tree)
 
 
-def _recognise(tree: Tree, folder: str) -> Listing:
-    """Look for a layout at the top of `tree`, stepping into `folder` and through folders that only wrap."""
-    names = tree.names()
-    images = [name for name in names if is_image_name(name)]
+def _find(dataset: DataSet) -> Path:
+    zipped = dataset.source.parent / f"{dataset.source.name}.zip"
+    for path in (dataset.source, zipped):
+        if path.exists():
+            return path
+    where_to_put = f"\n{dataset.where_to_get}\nPut that folder, or {zipped.name}, in {zipped.parent}/."
+    raise UserError(f"{dataset.source} does not exist.{where_to_put if dataset.where_to_get else ''}")
+
+
+def _step_into(tree: Tree, folder: str) -> None:
+    while not any(name.startswith(f"{folder}/") for name in tree.names()):
+        if not _step_through_wrapper(tree):
+            raise UserError(f"{tree} has no folder named {folder}.")
+    tree.descend(folder)
+
+
+def _step_through_wrapper(tree: Tree, even_a_split: bool = False) -> bool:
+    """Step into the folder that holds every image, if there is one."""
+    images = _images(tree)
     tops = {name.partition("/")[0] for name in images}
-    if folder and any(name.startswith(f"{folder}/") for name in names):
-        tree.descend(folder)
-        return _recognise(tree, "")
-    if not folder and (listing := _marked_layout(tree, names, tops)):
-        return listing
-    if len(tops) == 1 and "/" in images[0] and min(tops).lower() not in SPLIT_NAMES:
+    wraps = len(tops) == 1 and "/" in images[0] and (even_a_split or not split_named(min(tops)))
+    if wraps:
         tree.descend(min(tops))
-        return _recognise(tree, folder)
-    if folder:
-        raise UserError(f"{tree} has no folder named {folder}.")
-    if editions := sorted({parts[0] for name in images if MARKET_MARKS & set(parts := name.split("/"))}):
+    return wraps
+
+
+def _images(tree: Tree) -> list[str]:
+    return [name for name in tree.names() if is_image_name(name)]
+
+
+def _require_images(tree: Tree) -> list[str]:
+    if images := _images(tree):
+        return images
+    raise UserError(" ".join([f"There are no images in {tree}.", *remark_on_left_out(tree.names())]))
+
+
+def _by_pattern(tree: Tree, pattern: Pattern) -> Listing:
+    while not any(map(pattern.read, _images(tree))) and _step_through_wrapper(tree, even_a_split=True):
+        continue
+    _require_images(tree)
+    return _noting_the_rest(pattern.read_all(_images(tree), tree), tree)
+
+
+def _recognise(tree: Tree) -> Listing:
+    """Look for a layout at the top of `tree`, and then within folders that only wrap."""
+    tables = [name for name in tree.names() if name.lower().endswith(table.SUFFIXES)][:MAX_TABLES_TO_LOOK_INTO]
+    lists = [f"{tree}/{name}" for name in tables if table.names_images(tree.read_text(name))]
+    while True:
+        if listing := _marked_layout(tree):
+            return listing
+        if not _step_through_wrapper(tree):
+            break
+    images = _require_images(tree)
+    if editions := sorted({name.partition("/")[0] for name in images if MARKET_MARKS & set(name.split("/"))}):
         raise UserError(f"{tree} holds {' and '.join(editions)}. Choose one with --set folder={editions[0]}.")
-    return read_folders(tree)
+    if lists:
+        raise UserError(
+            f"{lists[0]} lists images, so the folders may not be the people. To use it, give it as the source, with "
+            f"the columns path and person. {advice(images)}"
+        )
+    return _noting_the_rest(read_folders(images, tree), tree)
 
 
-def _marked_layout(tree: Tree, names: list[str], tops: set[str]) -> Listing | None:
+def _marked_layout(tree: Tree) -> Listing | None:
+    names = tree.names()
     if "list_train.txt" in names:
         return read_msmt17(tree)
-    if tops & MARKET_MARKS:
+    if any(name.partition("/")[0] in MARKET_MARKS for name in _images(tree)):
         return read_market_style(tree)
-    tables = [name for name in names if "/" not in name and table.is_table(tree, name)]
+    at_top = [name for name in names if "/" not in name and name.lower().endswith(table.SUFFIXES)]
+    tables = [name for name in at_top if table.is_labelled_table(tree.read_text(name))]
     if len(tables) > 1:
         raise UserError(f"{tree} has more than one list of images: {', '.join(tables)}. Name or keep only one.")
-    return table.read_table(tree, tables[0]) if tables else None
+    return _noting_the_rest(table.read_table(tree, tables[0]), tree, tables[0]) if tables else None
+
+
+def _noting_the_rest(listing: Listing, tree: Tree, *also_used: str) -> Listing:
+    used = {record.path for record in listing.records}.union(also_used)
+    listing.remarks += remark_on_left_out(name for name in tree.names() if name not in used)
+    return listing

@@ -1,20 +1,34 @@
 """Seeded splits for sources that have none, and the small subsets for experiments on a CPU."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 
 from reidprep.errors import UserError
 from reidprep.files import digest
-from reidprep.sources.records import Record
+from reidprep.settings import DataSet
+from reidprep.sources.records import Listing, Record, by_person
 
 IMAGES_PER_QUERY = 4  # for people without cameras
 
 
-def by_person(records: Iterable[Record]) -> dict[str, list[Record]]:
-    people = defaultdict(list)
-    for record in records:
-        people[record.person].append(record)
-    return people
+def divide(listing: Listing, dataset: DataSet) -> None:
+    """Put every record in train, query or gallery."""
+    records = listing.records
+    if records and not records[0].person:
+        if dataset.subset or any(record.split not in ("", "train") for record in records):
+            raise UserError("Unlabelled images can only be train rows. Label them, or leave out the split or subset.")
+        listing.records = [record._replace(split="train") for record in records]
+        return
+    if records and not records[0].split:
+        records = split_people(records, dataset.test_share, dataset.seed)
+        trained, tested = (len(_people_of(records, side)) for side in ("train", "test"))
+        listing.remarks.append(
+            f"No split was given, so seed {dataset.seed} chose {trained:,} people to train on and {tested:,} "
+            "others to test on."
+        )
+    if dataset.subset:
+        records = mini(records) if dataset.subset == "mini" else validation(records)
+        listing.remarks.append(f"This is the {dataset.subset} subset.")
+    listing.records = choose_queries(records, dataset.seed)
 
 
 def can_match(query: Record, candidate: Record) -> bool:

@@ -6,13 +6,15 @@ import unicodedata
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
 from charset_normalizer import from_bytes
 
+from reidprep.console import printable, warn
 from reidprep.errors import UserError, bullets
 from reidprep.images import MAX_FILE_BYTES, is_image_name
 from reidprep.sources.records import MAX_ROWS, limit_rows
@@ -151,9 +153,22 @@ def walk(folder: Path, parents: tuple[Path, ...] = ()) -> Iterator[str]:
 
 
 def images_in(folder: Path) -> list[Path]:
-    if images := [folder / name for name in sorted(walk(folder)) if is_image_name(name)]:
-        return images
-    raise UserError(f"There are no images in {folder}.")
+    """The images below `folder`, in name order. Other files are counted in a warning."""
+    names = sorted(walk(folder))
+    images = [folder / name for name in names if is_image_name(name)]
+    remarks = remark_on_left_out(name for name in names if not is_image_name(name))
+    if not images:
+        raise UserError(" ".join([f"There are no images in {folder}.", *remarks]))
+    for remark in remarks:
+        warn(printable(f"{folder}: {remark}"))
+    return images
+
+
+def remark_on_left_out(names: Iterable[str]) -> list[str]:
+    """A remark that counts these files by suffix, or none if there are none."""
+    counts = Counter(posixpath.splitext(name)[1].lower() or "with no suffix" for name in names)
+    counted = ", ".join(f"{count:,} {suffix}" for suffix, count in counts.most_common())
+    return [f"These files are left out: {counted}."] if counts else []
 
 
 def _entry_name(name: str) -> str:

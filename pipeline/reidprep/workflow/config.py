@@ -27,6 +27,7 @@ class Config(Settings):
     datasets: dict[Name, DataSet]
     jobs: int | None = Field(None, ge=1)  # how many jobs share the shards; by default one a core
     device: str | None = None
+    replace: bool = False  # whether a cache that holds another source may be started afresh
 
     # For `train_NAME` and `ablate_NAME`.
     runs: Path = Path("runs")
@@ -80,7 +81,7 @@ class Config(Settings):
         values = self.dataset(name).model_dump(mode="json", exclude_defaults=True, exclude={"where_to_get"})
         source = Path(values.pop("source")).absolute()
         settings = [f"--set={key}={json.dumps(value, ensure_ascii=False)}" for key, value in values.items()]
-        return [str(source), f"--out={self.cache(name)}", *settings]
+        return [str(source), f"--out={self.cache(name)}", *settings, *["--replace"] * self.replace]
 
     def pending(self, name: str, resources: Any) -> list[str]:
         """The job file to ask for so that the cache is up to date; none if it already is.

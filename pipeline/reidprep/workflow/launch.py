@@ -12,14 +12,15 @@ from reidprep.settings import DataSet
 from reidprep.workflow import RULES
 
 
-def run_workflow(dataset: DataSet, out: Path, cores: int | None, device: str | None) -> int:
+def run_workflow(dataset: DataSet, out: Path, cores: int | None, device: str | None, replace: bool) -> int:
     """Snakemake's exit status. Its own files go to a scratch folder; only the cache and its shards stay."""
     values = dataset.model_dump(mode="json", exclude_defaults=True) | {"source": str(dataset.source.absolute())}
     if dataset.fcn_weights:
         values["fcn_weights"] = str(dataset.fcn_weights.absolute())
     with TemporaryDirectory(prefix="reidprep-") as scratch:
         write_json(
-            Path(scratch, "config.json"), {"datasets": {"source": values}, "out": str(out.absolute()), "device": device}
+            Path(scratch, "config.json"),
+            {"datasets": {"source": values}, "out": str(out.absolute()), "device": device, "replace": replace},
         )
         options = [
             "--snakefile",

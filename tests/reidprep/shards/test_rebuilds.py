@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import sys
 from contextlib import suppress
 
 import h5py
@@ -15,9 +16,13 @@ from safetensors.torch import load_file, save_file
 from helpers import assert_same_rows, contents, draw, prepare, reidprep, scan_error
 from reidprep import settings
 from reidprep.cache.reader import Cache
+from reidprep.errors import UserError
 from reidprep.fcn.weights import BUNDLED
+from reidprep.shards import prune
 from reidprep.shards.assemble import assemble
 from reidprep.shards.stamp import is_up_to_date
+from reidprep.shards.store import Layer
+from reidprep.synthetic import write_pedestrians
 from reidprep.validation import assign
 
 LAYERS = ("images", "masks", "edges", "boxes")
@@ -51,15 +56,26 @@ def new_code(_, monkeypatch):
     monkeypatch.setattr(settings, "PREPROCESSING_VERSION", settings.PREPROCESSING_VERSION + 1)
 
 
-def rows_in_shards(cache):
-    """For each layer, how many rows it has ever been computed for."""
-    files = {layer: cache.with_suffix(".shards").glob(f"{layer}-*/*.npz") for layer in LAYERS}
-    columns = {"images": "hashes", "masks": "ends", "edges": "ends", "boxes": "part_boxes"}
-    return np.array([sum(len(np.load(file)[columns[layer]]) for file in files[layer]) for layer in LAYERS])
+@pytest.fixture
+def computed(monkeypatch):
+    """For each layer, how many rows have been computed. Rows that are only copied to another shard do not count."""
+    counts, save = dict.fromkeys(LAYERS, 0), Layer.save
+    lengths = {"images": "hashes", "masks": "ends", "edges": "ends", "boxes": "part_boxes"}
+
+    def counting(layer, shard, **columns):
+        name = layer.folder.name.partition("-")[0]
+        if sys._getframe(1).f_globals["__name__"] != prune.__name__:
+            counts[name] += len(columns[lengths[name]])
+        save(layer, shard, **columns)
+
+    monkeypatch.setattr(Layer, "save", counting)
+    return counts
 
 
-def dates(cache):
-    return {file: file.stat().st_mtime_ns for file in cache.with_suffix(".shards").glob("*/*.npz")}
+def hashes_in_shards(cache):
+    return sorted(
+        value for file in cache.with_suffix(".shards").glob("images-*/*") for value in np.load(file)["hashes"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -77,16 +93,18 @@ def dates(cache):
         (new_code, [12, 12, 12, 12]),
     ],
 )
-def test_a_change_redoes_exactly_what_depends_on_it(few, tmp_path, monkeypatch, change, redone):
+def test_a_change_redoes_exactly_what_depends_on_it(few, tmp_path, monkeypatch, computed, change, redone):
     prepare(few, cache := tmp_path / "c.h5")
-    before, written = rows_in_shards(cache), dates(cache)
+    computed.update(dict.fromkeys(LAYERS, 0))
     assert is_up_to_date(settings.DataSet(source=few), cache)
 
     changes = list(filter(None, [change if isinstance(change, str) else change(few, monkeypatch)]))
     assert not is_up_to_date(settings.DataSet(**assign({"source": few}, changes)), cache)
     prepare(few, cache, *changes)
-    assert (rows_in_shards(cache) - before).tolist() == redone
-    assert written.items() <= dates(cache).items()
+    assert list(computed.values()) == redone
+    in_cache = [value for name, column in contents(cache).items() if name.endswith("image_hashes") for value in column]
+    assert hashes_in_shards(cache) == sorted(in_cache)
+    assert len(list(cache.with_suffix(".shards").iterdir())) == len(LAYERS) + 1
 
     prepare(few, tmp_path / "afresh.h5", *changes)
     assert_same_rows(cache, tmp_path / "afresh.h5")
@@ -164,3 +182,51 @@ def test_names_are_numbered_and_large_crops_are_stored_at_the_masks_size(tmp_pat
     assert rows["train/images"].shape == (4, 256, 128, 3)
     assert rows["train/person_ids"].tolist() == [0, 0, 1, 1]
     assert rows["train/camera_names"].tolist() == [b"door", b"hall"] * 2
+
+
+def test_a_deleted_person_leaves_no_pixels_in_the_shards(few, tmp_path):
+    def is_on_disk(pixels):
+        return any(pixels in file.read_bytes() for file in tmp_path.glob("c.*/**/*.npz"))
+
+    prepare(few, cache := tmp_path / "c.h5")
+    pixels = np.asarray(Image.open(few / "0002/c1_000.jpg")).tobytes()
+    assert is_on_disk(pixels)
+    shutil.rmtree(few / "0002")
+    cache.chmod(0o600)
+    prepare(few, cache)
+    assert not is_on_disk(pixels) and pixels not in cache.read_bytes()
+    assert (cache.stat().st_mode | (tmp_path / "c.shards").stat().st_mode) & 0o077 == 0
+
+
+def test_another_source_needs_replace_and_a_moved_one_does_not(few, tmp_path):
+    prepare(few, cache := tmp_path / "refused.h5")
+    prepare(few.rename(tmp_path / "moved"), cache)
+    write_pedestrians(other := tmp_path / "other", 4, 3, seed=1)
+    assert "12 of its 12 images are not in this one" in scan_error(other)
+    reidprep("scan", other, "--out", cache, "--manifest", tmp_path / "m", "--replace")
+
+
+def test_copies_that_would_falsify_the_scores_are_named_at_the_scan(few):
+    for folder in few.iterdir():
+        first, *others = sorted(folder.iterdir())
+        for number, file in enumerate(others):
+            file.unlink()
+            shutil.copy(first, folder / f"{number}.jpg")
+        first.unlink()
+    assert "byte-for-byte copy" in scan_error(few)
+    for file in few.glob("*/*.jpg"):
+        file.write_bytes((few / "0001" / file.name).read_bytes())
+    assert "copies of training images" in scan_error(few)
+
+
+def test_a_manifest_with_any_damage_is_refused_or_gives_the_same_cache(few, tmp_path):
+    prepare(few, cache := tmp_path / "c.h5")
+    shutil.copy(cache, good := tmp_path / "good.h5")
+    manifest, rng = tmp_path / "c.jsonl", np.random.default_rng(0)
+    text = manifest.read_bytes()
+    for _ in range(40):
+        start = rng.integers(text.index(b'"storage_size"'), len(text))
+        manifest.write_bytes(text[:start] + rng.choice([b"", b"1", b"[", b"\xff"]) + text[start + rng.integers(1, 9) :])
+        with suppress(UserError):
+            assemble(manifest)
+        assert_same_rows(cache, good)

@@ -28,6 +28,7 @@ SPELLINGS = {
     "empty rows": CLEAN.replace("\n", "\n,,,\n\n").encode(),
     "backslashes": CLEAN.replace("in/", ".\\in\\").encode(),
     "quotes and spaces": "\n".join(", ".join(f'"{cell}"' for cell in row) for row in CELLS).encode(),
+    "other titles": CLEAN.replace("path,person,camera,split", "File name,label,Camera No,partition").encode(),
     "extra columns": CLEAN.replace("\n", ",notes,,\n").encode(),
 }
 
@@ -58,7 +59,9 @@ def test_a_list_inside_a_folder_is_found_and_other_tables_are_not_taken_for_one(
         ("file,id\na.jpg,1\n", "header row"),
         ("path,person\n", "no images"),
         ("path,person,Person\na.jpg,1,2\n", "two columns named person"),
-        ("path,person,camera_id\na.jpg,1,2\n", "camera_id"),
+        ("path,person,camera_id,Camera No\na.jpg,1,2,3\n", "'camera_id' and 'Camera No'"),
+        ("path,who\na.jpg,1\n", "If it is among 'who'"),
+        ("path,person\na.jpg,1\nb.jpg,2\0\n", "line 3: a cell holds the control character"),
         ("path,person\na.jpg,Smith, Jo\n", "line 2: more cells"),
         ('path,person\na.jpg,"Jo\nb.jpg,Al\n', "quotation mark"),
         (CLEAN.replace("Zoë", ""), "line 2: the person is empty"),
@@ -79,3 +82,19 @@ def test_mistakes_are_named(tmp_path, content, message):
 def test_too_many_rows_are_refused_before_they_are_parsed(tmp_path):
     with pytest.raises(UserError, match="5,000,000 rows"):
         read(tmp_path, b"path,person\n" + b"a,1\n" * (records.MAX_ROWS + 100))
+
+
+def test_every_unused_column_is_named(tmp_path):
+    listing = read(tmp_path, "path,person,mask,set\na.jpg,1,a.png,red\nb.jpg,1,b.png,blue\n")
+    assert "not used: 'mask', 'set'" in listing.remarks[0]
+
+
+def test_a_list_without_people_is_unlabelled(tmp_path):
+    assert read(tmp_path, "path,camera\na.jpg,door\n").records == [Record("a.jpg", "", "door", "train")]
+
+
+def test_a_list_that_cannot_be_used_is_not_passed_over_for_the_folders(tmp_path):
+    touch(tmp_path, ["images/a/1.jpg", "images/a/2.jpg", "images/b/1.jpg"])
+    (tmp_path / "who.csv").write_text("a/1.jpg,7\na/2.jpg,8\n")
+    with pytest.raises(UserError, match=r"who\.csv lists images"):
+        listing_of(tmp_path)

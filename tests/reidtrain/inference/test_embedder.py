@@ -1,3 +1,4 @@
+import io
 import json
 import shutil
 
@@ -10,7 +11,12 @@ from safetensors.torch import load_file, save_file
 
 from helpers import TINY_OPTIONS, contents, prepare, reidtrain
 from reidprep.fcn.weights import BUNDLED
+from reidprep.synthetic import draw_pedestrian, write_pedestrians
 from reidtrain import Embedder, UserError
+
+with io.BytesIO() as whole:
+    draw_pedestrian(1, 0)[0].save(whole, "JPEG")
+    TRUNCATED = whole.getvalue()[:900]
 
 
 @pytest.fixture(scope="module")
@@ -48,13 +54,52 @@ def test_flip_averaging_changes_the_vectors_and_keeps_unit_length(embed, run, pe
         (np.zeros((3, 128, 64), np.uint8), "channels-first"),
         (np.zeros((0, 64, 3), np.uint8), "height x width x 3"),
         (torch.zeros(128, 64, 3), "not a Tensor"),
+        (None, "not a NoneType"),
+        (Image.new("RGB", (0, 128)), "empty: 0 x 128"),
+        (Image.open(io.BytesIO(TRUNCATED)), "damaged"),
         ("nowhere.jpg", "nowhere.jpg does not exist"),
         (__file__, "not an image"),
     ],
 )
 def test_bad_images_are_refused_by_name(embed, image, message):
-    with pytest.raises(UserError, match=message):
-        embed([image])
+    with pytest.raises(UserError, match=message) as refusal:
+        embed([np.zeros((8, 4, 3), np.uint8), image])
+    assert "position 1" in str(refusal.value) or __file__ in str(refusal.value)
+
+
+def test_an_opencv_array_gives_the_files_own_vector(embed, people):
+    file = people / "0001/c1_000.jpg"
+    blue_first = np.asarray(Image.open(file))[..., ::-1]
+    np.testing.assert_allclose(embed([blue_first, file], bgr=True), embed([file, file]), atol=1e-6)
+    assert embed(blue_first)[0] @ embed(file)[0] < 0.99
+
+
+def test_a_cache_that_the_host_has_open_can_be_embedded(embed, cache_copy):
+    with h5py.File(cache_copy):
+        assert len(embed(cache_copy)) == 120
+
+
+def test_a_model_from_before_a_setting_existed_still_reads_caches(embed, cache_copy):
+    with h5py.File(cache_copy, "r+") as file:
+        settings = json.loads(file.attrs["preprocessing"])
+        del settings["canny_kernel"]
+        file.attrs["preprocessing"] = json.dumps(settings)
+    assert len(embed(cache_copy)) == 120
+
+
+def test_a_model_of_a_later_preprocessing_version_is_refused(run, monkeypatch):
+    monkeypatch.setattr("reidtrain.inference.embedder.PREPROCESSING_VERSION", 0)
+    with pytest.raises(UserError, match="needs preprocessing version 1"):
+        Embedder.load(run)
+
+
+def test_a_model_is_never_scored_or_calibrated_on_its_training_images(run_copy, people, tmp_path):
+    prepare(people, tmp_path / "all.h5", "test_share=1")
+    before = (run_copy / "calibration.json").read_text()
+    for command in ("evaluate", "calibrate"):
+        said = reidtrain(command, "--model", run_copy, "--cache", tmp_path / "all.h5", ok=False).stderr
+        assert "was trained on 72 of the 120 test images" in said
+    assert (run_copy / "calibration.json").read_text() == before
 
 
 def test_all_broken_files_are_named_before_any_is_embedded(embed, people, tmp_path):
@@ -108,7 +153,7 @@ def test_the_embeddings_file_is_as_documented(embed, run, cache, people, tmp_pat
     with h5py.File(tmp_path / "e.h5") as file:
         assert file.attrs["embeddings_version"] == 1 and len(file["paths"]) == 7
         np.testing.assert_allclose(file["embeddings"], embed(file["paths"].asstr()[:]), atol=1e-6)
-    reidtrain("embed", "--model", run, cache, "--split=query", "--out", tmp_path / "e.h5")
+    reidtrain("embed", "--model", run, cache, "--split=query", "--replace", "--out", tmp_path / "e.h5")
     with h5py.File(tmp_path / "e.h5") as file:
         np.testing.assert_array_equal(file["person_ids"], contents(cache)["query/person_ids"])
 
@@ -119,7 +164,8 @@ def test_embeddings_are_never_written_over_a_cache(run, cache_copy):
     )
 
 
-def test_without_cameras_a_copy_of_the_query_is_left_out(run, few, tmp_path):
+def test_without_cameras_a_copy_of_the_query_is_left_out(run, tmp_path):
+    write_pedestrians(few := tmp_path / "few", 4, 3, seed=5)
     rows = [f"{file},{file.parent.name},gallery" for file in few.glob("*/*.jpg")]
     shutil.copy(few / "0001/c1_000.jpg", tmp_path / "same.jpg")
     rows = [row for row in rows if "0001/c2" not in row and "0001/c3" not in row]

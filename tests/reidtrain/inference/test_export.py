@@ -20,6 +20,7 @@ def test_the_graph_equals_the_embedder_at_any_batch_and_image_size(graph, run, p
     for count, size in ((1, (64, 128)), (7, (64, 128)), (2, (150, 333)), (3, (40, 90))):
         pixels = np.stack([Image.open(file).resize(size) for file in sorted(people.glob("*/c2_001.jpg"))[:count]])
         assert (session.run(None, {"images": pixels})[0] * embed(pixels)).sum(1).min() > 0.999
+    assert session.run(None, {"images": pixels[:0]})[0].shape == (0, embed.model.width)
     nobody = np.zeros((1, 128, 64, 3), np.uint8)
     assert (session.run(None, {"images": nobody})[0] * embed(nobody)).sum() > 0.999
     assert list(graph.parent.iterdir()) == [graph] and bytes(ROOT) not in graph.read_bytes()

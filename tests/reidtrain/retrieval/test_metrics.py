@@ -107,7 +107,8 @@ def test_bad_input_is_named(position, value, message):
 @pytest.mark.parametrize(("blocks", "count"), [(1, 1), (7, 10), (150, 10), (3, 150)])
 def test_nearest_is_exact_whatever_the_blocks(blocks, count):
     query, gallery = (unit(vectors).astype(np.float32) for vectors in clustered(1)[:2])
-    scores, positions = nearest(query, np.array_split(gallery, blocks), count)
+    scores, positions, sampled, _ = nearest(query, np.array_split(gallery, blocks), count, np.array([0, 77, 149]))
+    np.testing.assert_allclose(sampled, query @ gallery[[0, 77, 149]].T, atol=1e-6)
     expected = torch.tensor(query @ gallery.T).topk(count)
     np.testing.assert_array_equal(positions, expected.indices)
     np.testing.assert_allclose(scores, expected.values, atol=1e-6)

@@ -103,3 +103,12 @@ def test_a_process_that_fails_does_not_wait_for_the_others(monkeypatch):
     monkeypatch.setattr(distributed, "destroy_process_group", lambda: pytest.fail("NCCL would wait here"))
     with pytest.raises(UserError, match="the cause"), joined_processes("cpu"):
         raise UserError("the cause")
+
+
+def test_resuming_says_what_it_found(cache, run_copy, tmp_path, caplog):
+    typo = ["fit", "--cache", cache, "--resume", "--out", tmp_path / "typo"]
+    assert "no run to resume" in reidtrain(*typo, ok=False).stderr
+    assert "a new one starts" in reidtrain(*typo, *TINY_OPTIONS, *SHORT).stderr
+    log = Run(run_copy).log
+    log.write_text(log.read_text()[:-40])
+    assert len(Run(run_copy).history()) == 11 and "log.csv is cut short" in caplog.text

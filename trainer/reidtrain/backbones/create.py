@@ -82,6 +82,8 @@ def _checked(blueprint: Blueprint) -> Backbone:
         if _is_whole_cells(blueprint, backbone):
             return backbone
         cause, stride = f"its cells are {backbone.stride} pixels wide", backbone.stride
+    if stride is None and blueprint.channels == 4 and _builds(replace(blueprint, channels=3)):
+        raise UserError(f"The backbone {blueprint.name} reads only RGB. Add --set model.fourth_channel=none.")
     height, width = blueprint.size
     if nearest := _nearest_size(blueprint, stride):
         raise UserError(
@@ -106,17 +108,20 @@ def _nearest_size(blueprint: Blueprint, stride: int | None) -> Size | None:
     if config := timm.get_pretrained_cfg(blueprint.name):
         candidates.add(config.input_size[1:])
     for size in sorted(candidates, key=lambda size: (abs(size[0] - height) + abs(size[1] - width), size)):
-        trial = replace(blueprint, size=size)
-        try:
-            if min(size) >= 32 and _is_whole_cells(trial, _build(trial)):
-                return size
-        except REFUSALS:
-            continue
+        if min(size) >= 32 and _builds(replace(blueprint, size=size)):
+            return size
     return None
 
 
+def _builds(blueprint: Blueprint) -> bool:
+    try:
+        return _is_whole_cells(blueprint, _build(blueprint))
+    except REFUSALS:
+        return False
+
+
 def _build(blueprint: Blueprint, **source: Any) -> Backbone:
-    options = _size_option(blueprint) | {"in_chans": blueprint.channels}
+    options: dict[str, Any] = _size_option(blueprint) | {"in_chans": blueprint.channels}
     if blueprint.drop_path:
         options["drop_path_rate"] = blueprint.drop_path
     with torch.device("meta"):
@@ -131,7 +136,8 @@ def _build(blueprint: Blueprint, **source: Any) -> Backbone:
             f"Only a plain transformer can pass over patches. For {blueprint.name}, set model.patch_share=1."
         )
     with torch.device("meta"):
-        levels = timm.create_model(blueprint.name, features_only=True, **options).feature_info.info  # type: ignore
+        outline = timm.create_model(blueprint.name, features_only=True, **options)
+    levels = outline.feature_info.info
     stages = _stage_levels([level["reduction"] for level in levels], blueprint.stages)
     net = timm.create_model(blueprint.name, features_only=True, out_indices=stages, **options, **source)
     return Staged(net, blueprint.size, mean, std)

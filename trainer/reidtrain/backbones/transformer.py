@@ -1,9 +1,9 @@
 """A plain vision transformer, opened up for its class token and so that it can pass over the background."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
-from timm.models import VisionTransformer
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -15,14 +15,12 @@ class Transformer(Backbone):
     """Each quarter of the blocks is a stage.
 
     Args:
-        net: The model, made for the input's size.
+        net: timm's `VisionTransformer`, made for the input's size.
         stages: How many stages to keep.
         patch_share: The share of the patches that it reads: those nearest the person. The others' cells are zero.
     """
 
-    def __init__(
-        self, net: VisionTransformer, stages: int, patch_share: float, mean: Sequence[float], std: Sequence[float]
-    ) -> None:
+    def __init__(self, net: Any, stages: int, patch_share: float, mean: Sequence[float], std: Sequence[float]) -> None:
         super().__init__(mean, std)
         depth = len(net.blocks)
         self._ends = sorted({max(1, round(depth * stage / STAGES)) for stage in range(1, stages + 1)})

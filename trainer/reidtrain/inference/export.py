@@ -4,6 +4,7 @@ import logging
 import warnings
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -55,13 +56,39 @@ def export(embedder: Embedder, out: Path) -> float:
         node.metadata_props.clear()  # stack traces, with the paths of this machine
     program.model.metadata_props["reidtrain_model"] = embedder.model.fingerprint
     with replacing(out) as partial:
-        partial.write_bytes(program.model_proto.SerializeToString())
+        partial.write_bytes(_safe_for_no_images(program.model_proto).SerializeToString())
         if not (cosine := lowest_cosine(partial, embedder)) > MIN_COSINE:
             raise UserError(
                 f"The graph disagrees with PyTorch (cosine similarity {cosine:.4f}), so {out} was not written. "
                 "Upgrade onnxscript and onnxruntime."
             )
     return cosine
+
+
+def _safe_for_no_images(model: Any) -> Any:
+    """ONNX Runtime never returns from an empty batch. So pad one with a blank image, and cut its vector off again."""
+    from onnx import TensorProto, helper
+
+    graph = model.graph
+    renamed = {"images": "some_images", "embeddings": "some_embeddings"}
+    for node in graph.node:
+        node.input[:] = [renamed.get(name, name) for name in node.input]
+        node.output[:] = [renamed.get(name, name) for name in node.output]
+    for name, value in (("axis_0", 0), ("one_image", 1)):
+        graph.initializer.append(helper.make_tensor(name, TensorProto.INT64, [1], [value]))
+    before = [
+        helper.make_node("Shape", ["images"], ["image_count"], end=1),
+        helper.make_node("Sub", ["one_image", "image_count"], ["images_short"]),
+        helper.make_node("Max", ["images_short", "axis_0"], ["blank_count"]),
+        helper.make_node("Concat", ["axis_0", "blank_count"], ["batch_padding"], axis=0),
+        helper.make_node("Pad", ["images", "batch_padding", "", "axis_0"], ["some_images"]),
+    ]
+    after = helper.make_node("Slice", ["some_embeddings", "axis_0", "image_count"], ["embeddings"])
+    for position, node in enumerate(before):
+        graph.node.insert(position, node)
+    graph.node.append(after)
+    graph.ClearField("value_info")  # which gives every tensor the input's batch size
+    return model
 
 
 def lowest_cosine(graph: Path, embedder: Embedder) -> float:

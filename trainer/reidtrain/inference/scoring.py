@@ -1,41 +1,77 @@
 """A model's embeddings of a cache's test rows, and their scores."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
+import numpy as np
+
+from reidprep.cache.format import MAX_TRAINED_SHARE
 from reidprep.cache.reader import Cache
-from reidprep.console import say, table
-from reidprep.errors import UserError
+from reidprep.console import say, table, warn
+from reidprep.errors import UserError, bullets
 from reidtrain.inference.model import Model
-from reidtrain.retrieval.metrics import Metrics, evaluate
-from reidtrain.retrieval.verdicts import Labelled
-
-SCORE_NAMES = {"rank1": "Rank-1", "rank5": "Rank-5", "rank10": "Rank-10", "mAP": "mAP", "mINP": "mINP"}
+from reidtrain.retrieval.calibrate import Labelled
+from reidtrain.retrieval.metrics import SCORE_NAMES, Metrics, evaluate
 
 
 @dataclass(frozen=True)
 class HeldOut:
+    """A cache's query and gallery rows, as one model sees them."""
+
     query: Labelled
     gallery: Labelled
 
     @classmethod
     def embed(cls, model: Model, cache: Cache) -> Self:
+        """Embed the test rows, once it is certain that `model` can read them and was not trained on them."""
         model.check(cache)
         if not len(cache.query):
             raise UserError(f"{cache.path} has no query and gallery images to score a model on.")
-        cameras = "camera_ids"
+        _refuse_training_images(model, cache)
+        views = "camera_ids"
         if not cache.has_cameras:
             say("There are no cameras, so only the query image itself is left out of its ranking.")
-            cameras = "image_hashes"
-        splits = cache.query, cache.gallery
-        return cls(*(Labelled(model.embed_splits(split), split["person_ids"], split[cameras]) for split in splits))
+            views = "image_hashes"
+        query, gallery = (
+            Labelled(model.embed_splits(split), split["person_ids"], split[views])
+            for split in (cache.query, cache.gallery)
+        )
+        return cls(query, gallery)
 
     def score(self, rerank: bool = False) -> Metrics:
-        q, g = self.query, self.gallery
-        return evaluate(q.vectors, g.vectors, q.people, g.people, q.cameras, g.cameras, rerank)
+        """Rank the gallery for each query."""
+        query, gallery = self.query, self.gallery
+        return evaluate(
+            query.vectors, gallery.vectors, query.people, gallery.people, query.views, gallery.views, rerank
+        )
 
 
-def score_table(scores: dict[str, float]) -> str:
-    text = table([list(SCORE_NAMES.values()), [f"{scores[key]:.2%}" for key in SCORE_NAMES]], left=())
-    skipped = f"\n{scores['skipped_queries']:,} of {scores['queries']:,} queries had no match, and were skipped."
-    return text + (skipped if scores["skipped_queries"] else "")
+def score_table(scores: dict[str, Any]) -> str:
+    """`Metrics.as_dict` for a terminal."""
+    values = ["-" if scores[key] is None else f"{scores[key]:.2%}" for key in SCORE_NAMES]
+    ranges = [interval_text(scores["intervals"].get(key)) for key in SCORE_NAMES]
+    lines = [
+        table([["", *SCORE_NAMES.values()], ["score", *values], ["95% interval", *ranges]]),
+        f"The intervals are resampled over the {scores['people']:,} people of {scores['queries']:,} queries.",
+    ]
+    if scores["skipped_queries"]:
+        lines.append(f"{scores['skipped_queries']:,} of {scores['queries']:,} queries had no match, and were skipped.")
+    if "-" in values:
+        lines.append("A dash stands where the gallery has too few wrong images for a query to fail.")
+    return "\n".join(lines)
+
+
+def interval_text(interval: tuple[float, float] | None) -> str:
+    """Such as `66.4 to 100.0`, in points."""
+    return "" if interval is None else f"{100 * interval[0]:.1f} to {100 * interval[1]:.1f}"
+
+
+def _refuse_training_images(model: Model, cache: Cache) -> None:
+    splits = cache.query, cache.gallery
+    paths = np.concatenate([split["paths"] for split in splits])
+    seen = paths[model.was_trained_on(np.concatenate([split["image_hashes"] for split in splits]))]
+    overlap = f"{model.run.folder} was trained on {len(seen):,} of the {len(paths):,} test images in {cache.path}"
+    if len(seen) > MAX_TRAINED_SHARE * len(paths):
+        raise UserError(f"{overlap}, so its scores there would mean nothing. Use other people:{bullets(seen, 5)}")
+    if len(seen):
+        warn(f"{overlap}:{bullets(seen, 5)}")

@@ -26,7 +26,9 @@ def _read(name: str) -> dict[str, Any]:
     file = BUILT_IN.get(name, Path(name))
     if not file.is_file():
         raise UserError(f"There is no recipe '{name}'. Give a YAML file, or one of {', '.join(BUILT_IN)}.")
-    values = parse_yaml(file.read_bytes(), str(file)) or {}
+    values = parse_yaml(file.read_bytes(), str(file))
+    if not values:
+        raise UserError(f"{file} is empty. It must hold settings such as 'base: compact' and 'epochs: 20'.")
     if not isinstance(values, dict):
         raise UserError(f"{file} must hold settings such as 'epochs: 20'.")
     if (base := values.pop("base", None)) is None:

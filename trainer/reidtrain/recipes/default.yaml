@@ -1,1 +1,2 @@
-# The paper's network at full size. Every setting has its default value, from schema.py.
+# Every other setting has its default value too, from schema.py.
+epochs: 80

@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from reidprep.arrays import evenly_spaced
 from reidprep.cache.reader import Cache
-from reidprep.cache.sheets import spread
 from reidprep.cache.summary import facts
 from reidprep.pages import write_page
 from reidtrain.inference.calibration import load_calibration
 from reidtrain.inference.model import Model
-from reidtrain.inference.scoring import SCORE_NAMES, HeldOut
+from reidtrain.inference.scoring import HeldOut, interval_text
 from reidtrain.reports.activations import activation_maps
 from reidtrain.reports.charts import Chart, line_chart
-from reidtrain.retrieval.metrics import Metrics
+from reidtrain.retrieval.intervals import intervals
+from reidtrain.retrieval.metrics import SCORE_NAMES, Metrics
 from reidtrain.retrieval.similarity import top
 
 QUERIES_SHOWN, MATCHES_SHOWN, MAPS_SHOWN, RANKS_PLOTTED = 6, 10, 12, 20
@@ -24,7 +25,7 @@ QUERIES_SHOWN, MATCHES_SHOWN, MAPS_SHOWN, RANKS_PLOTTED = 6, 10, 12, 20
 def write_report(model: Model, cache: Cache, out: Path) -> None:
     held_out = HeldOut.embed(model, cache)
     metrics = held_out.score()
-    scored = np.flatnonzero(~np.isnan(metrics.average_precisions))
+    scored = np.flatnonzero(metrics.scored)
     worst_first = scored[np.argsort(metrics.average_precisions[scored], kind="stable")]
     recipe = model.run.read_recipe() if model.run.recipe.exists() else model.recipe
     write_page(
@@ -34,12 +35,13 @@ def write_report(model: Model, cache: Cache, out: Path) -> None:
         title=f"{model.run.folder.absolute().name} on {cache.path.name}",
         scores=metrics.as_dict(),
         score_names=SCORE_NAMES,
+        interval_text=interval_text,
         has_cameras=cache.has_cameras,
         calibration=load_calibration(model),
         charts=_charts(model, metrics),
-        typical=_ranked_lists(cache, held_out, metrics, scored[spread(len(scored), QUERIES_SHOWN)]),
+        typical=_ranked_lists(cache, held_out, metrics, scored[evenly_spaced(len(scored), QUERIES_SHOWN)]),
         worst=_ranked_lists(cache, held_out, metrics, worst_first[:QUERIES_SHOWN]),
-        activations=activation_maps(model, cache.query.rows(spread(len(cache.query), MAPS_SHOWN))),
+        activations=activation_maps(model, cache.query.rows(evenly_spaced(len(cache.query), MAPS_SHOWN))),
         cameras=_by_camera(cache.query["camera_names"][scored], metrics, scored),
         recipe=_flattened(recipe.model_dump(mode="json")),
         provenance=[("model", model.fingerprint), ("trained on", model.provenance["dataset"]), *facts(cache)],
@@ -50,7 +52,7 @@ def _charts(model: Model, metrics: Metrics) -> Iterator[Chart]:
     if history := model.run.history():
         losses = {name: [row[name] for row in history] for name in ("loss", "identity", "triplet")}
         yield line_chart("Training loss", "epoch", losses)
-    found = (100 * metrics.cmc[:RANKS_PLOTTED]).tolist()
+    found = (100 * metrics.cmc[: min(RANKS_PLOTTED, metrics.most_wrong)]).tolist()
     yield line_chart("CMC", "rank", {"% of queries matched by this rank": found})
 
 
@@ -59,7 +61,7 @@ def _ranked_lists(cache: Cache, held_out: HeldOut, metrics: Metrics, queries: np
     query_paths, gallery_paths = cache.query["paths"], cache.gallery["paths"]
     for index in queries:
         right = gallery.people == query.people[index]
-        counted = np.flatnonzero(~right | (gallery.cameras != query.cameras[index]))
+        counted = np.flatnonzero(~right | (gallery.views != query.views[index]))
         similarities = gallery.vectors @ query.vectors[index]
         best = counted[top(similarities[counted], MATCHES_SHOWN)]
         pictures = cache.gallery.rows(best).images
@@ -76,8 +78,10 @@ def _by_camera(cameras: np.ndarray, metrics: Metrics, scored: np.ndarray) -> lis
     rows = [["query camera", "queries", "Rank-1", "mAP"]]
     for camera in sorted(set(cameras), key=lambda name: (len(name), name)):
         own = scored[cameras == camera]
-        rank1, mean_ap = (metrics.first_ranks[own] == 1).mean(), metrics.average_precisions[own].mean()
-        rows.append([camera, f"{len(own):,}", f"{rank1:.1%}", f"{mean_ap:.1%}"])
+        scores = np.stack([metrics.first_ranks[own] == 1, metrics.average_precisions[own]], 1)
+        ranges = intervals(scores, metrics.people[own])
+        cells = [f"{mean:.1%} ({interval_text(ends)})" for mean, ends in zip(scores.mean(0), ranges, strict=True)]
+        rows.append([camera, f"{len(own):,}", *cells])
     return rows
 
 

@@ -2,23 +2,22 @@
 
 from pathlib import Path
 
-import numpy as np
-
-from reidprep.errors import UserError
 from reidprep.pages import write_page
+from reidtrain.galleries.results import Search
+from reidtrain.inference.embedder import Embedder
 from reidtrain.inference.pictures import pixels_of
-from reidtrain.inference.search import Search
 
 THUMBNAIL = (160, 80)
 
 
-def write_search_page(found: Search, out: Path) -> None:
-    write_page(out, "reidtrain", "search.html", title="Search results", found=found, thumbnail=_thumbnail)
-
-
-def _thumbnail(file: Path) -> np.ndarray | None:
-    """None if the file has gone since it was embedded."""
-    try:
-        return pixels_of(file, THUMBNAIL)
-    except UserError:
-        return None
+def write_search_page(found: Search, embedder: Embedder, out: Path) -> None:
+    """Show each query beside its best images, as they were when they were embedded."""
+    write_page(
+        out,
+        "reidtrain",
+        "search.html",
+        title="Search results",
+        found=found,
+        query_picture=lambda result: pixels_of(result.picture, THUMBNAIL),
+        match_picture=lambda match: match.origin.picture(embedder, THUMBNAIL),
+    )

@@ -1,129 +1,104 @@
-"""What similarity means "the same person".
+"""From a similarity and the evidence around it to a verdict."""
 
-The threshold is the similarity that a stranger's best match exceeds at the stated false-match rate.
-A larger gallery holds closer look-alikes, so there is a threshold for each gallery size.
-"""
-
-from typing import NamedTuple
+import math
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from pydantic import Field, model_validator
 
-from reidprep.errors import UserError
 from reidprep.validation import Settings
-from reidtrain.retrieval.similarity import similarity_rows
+from reidtrain.retrieval.evidence import Evidence
 
-MIN_PEOPLE = 4
-SHUFFLES = 8
-HIGHEST_THRESHOLD = 0.9999  # an image always matches itself
+type Verdict = Literal["match", "no match", "uncertain", "nobody", "uncalibrated"]
 
-
-class Labelled(NamedTuple):
-    vectors: np.ndarray
-    people: np.ndarray
-    cameras: np.ndarray
-
-    def of(self, people: np.ndarray) -> Labelled:
-        kept = np.isin(self.people, people)
-        return Labelled(*(column[kept] for column in self))
+LOOK_ALIKE_WEIGHT, BACKGROUND_WEIGHT, UPSIDE_DOWN_WEIGHT = 0.6, 0.25, 0.8
+UNFAMILIAR = 0.04  # how much more alike than usual a gallery is before the measured find rate says nothing of it
+SAME_IMAGE = 0.9999
 
 
 class Thresholds(Settings):
-    """Linear in the logarithm of the gallery's size: between the sizes measured, and by `slope` past them."""
+    """What strangers were like where a model was calibrated. The lists have a value for each of `gallery_sizes`.
 
-    gallery_sizes: list[int]
+    Attributes:
+        similarities: The best similarity that a stranger exceeds at the false-match rate. It holds only there.
+        margins: The same for that similarity less `allowance`. It holds on other cameras too.
+        background: The highest usual value of `Evidence.background`, and `upside_down` likewise.
+    """
+
+    gallery_sizes: list[int] = Field(min_length=1)
     similarities: list[float]
-    slope: float
+    margins: list[float] | None
+    background: float
+    upside_down: float
 
-    def at(self, gallery_size: int) -> float:
-        wanted, known = np.log(max(gallery_size, 1)), np.log(self.gallery_sizes)
-        beyond = self.slope * max(0, wanted - known[-1])
-        return min(float(np.interp(wanted, known, self.similarities) + beyond), HIGHEST_THRESHOLD)
+    @model_validator(mode="after")
+    def _one_value_for_each_size(self) -> Self:
+        if any(
+            values is not None and len(values) != len(self.gallery_sizes)
+            for values in (self.similarities, self.margins)
+        ):
+            raise ValueError("the lists differ in length")
+        return self
+
+    def allowance(self, evidence: Evidence) -> float:
+        """How much of a similarity the look-alikes and the cameras account for; NaN if that cannot be known."""
+        for_background = BACKGROUND_WEIGHT * (evidence.background - self.background)
+        for_upside_down = UPSIDE_DOWN_WEIGHT * (evidence.upside_down - self.upside_down)
+        return LOOK_ALIKE_WEIGHT * evidence.look_alikes + max(0, for_background, for_upside_down)
+
+    def standard(self, evidence: Evidence, gallery_size: int) -> Standard:
+        """What one query's similarities are held to, in a gallery of this size."""
+        allowance = self.allowance(evidence)
+        if self.margins is None or math.isnan(allowance):
+            return Standard(None, familiar=False)
+        needed = min(round(self._at(gallery_size, self.margins) + allowance, 6), SAME_IMAGE)
+        familiar = evidence.background < self.background + UNFAMILIAR
+        return Standard(needed, familiar, self._at(gallery_size, self.similarities))
+
+    def _at(self, gallery_size: int, values: list[float]) -> float:
+        return float(np.interp(np.log(gallery_size), np.log(self.gallery_sizes), values))
+
+
+class Standard(NamedTuple):
+    """What one query's similarities are held to."""
+
+    threshold: float | None  # the least similarity of a match; None if the evidence supports none
+    familiar: bool  # whether the cameras look like those of the calibration
+    notable: float = -1  # a similarity that would be a match on those cameras, were it not for the look-alikes
+
+
+def judge(standard: Standard | None, similarity: float, both_show_people: bool = True) -> Verdict:
+    """The verdict on one pair of images. "No match" is kept for cameras on which its misses have been measured."""
+    if not both_show_people:
+        return "nobody"
+    if standard is None:
+        return "uncalibrated"
+    if similarity >= (SAME_IMAGE if standard.threshold is None else standard.threshold):
+        return "match"
+    return "no match" if standard.familiar and similarity < standard.notable else "uncertain"
 
 
 class Calibration(Settings):
+    """A model's thresholds, and how they fared. It is what `calibration.json` holds."""
+
     model: str  # the fingerprint of the model that this is for
     cache: str
     false_match_rate: float
     thresholds: Thresholds
     people: int
-    # Measured on other people, at their gallery's size.
-    checked_people: int
+    # Measured for each half of the people, with thresholds set on the other half, in a gallery of this size.
     checked_gallery: int
     absent_rejected: float
     present_found: float
 
     def __str__(self) -> str:
+        if self.thresholds.margins is None:
+            return (
+                "This model's thresholds are from an earlier release, and give many false matches on other cameras, "
+                "so its verdicts are uncertain. Run `reidtrain calibrate`."
+            )
         return (
             f"Verdicts are calibrated on {self.people:,} people of {self.cache}, for {self.false_match_rate:.1%} "
-            f"false matches. On {self.checked_people:,} others ({self.checked_gallery:,} gallery images), "
-            f"{self.absent_rejected:.1%} of searches for an absent person gave no match, and "
-            f"{self.present_found:.1%} of those for a present one found them."
+            f"false matches. There, among {self.checked_gallery:,} images, {1 - self.absent_rejected:.1%} of searches "
+            f"for an absent person gave a match, and {self.present_found:.1%} of those for a present one found them."
         )
-
-
-def calibrate(query: Labelled, gallery: Labelled, rate: float, model: str, cache: str) -> Calibration:
-    """Set thresholds on every other person, and check them on the rest."""
-    people = np.intersect1d(query.people, gallery.people)
-    if len(people) < MIN_PEOPLE:
-        raise UserError(f"Verdicts need {MIN_PEOPLE} people in both query and gallery; {cache} has {len(people)}.")
-    setting, checking = people[0::2], people[1::2]
-    thresholds = _thresholds(query.of(setting), gallery.of(setting), rate)
-    others = gallery.of(checking)
-    rejected, found = _rates(query.of(checking), others, thresholds.at(len(others.people)))
-    return Calibration(
-        model=model,
-        cache=cache,
-        false_match_rate=rate,
-        thresholds=thresholds,
-        people=len(setting),
-        checked_people=len(checking),
-        checked_gallery=len(others.people),
-        absent_rejected=rejected,
-        present_found=found,
-    )
-
-
-def _thresholds(query: Labelled, gallery: Labelled, rate: float) -> Thresholds:
-    """Draw galleries of strangers at random, and take a high quantile of each size's best similarity."""
-    rng = np.random.default_rng(0)
-    most = len(gallery.people) - np.unique(gallery.people, return_counts=True)[1].max()
-    sizes = np.unique([max(1, most >> halvings) for halvings in range(32)])
-    starts = np.append(0, sizes[:-1])
-    best = []
-    for person, scores in zip(query.people, similarity_rows(query.vectors, gallery.vectors), strict=True):
-        strangers = rng.permutation(scores[gallery.people != person])
-        for offset in rng.integers(len(strangers), size=SHUFFLES):
-            best.append(np.maximum.accumulate(np.maximum.reduceat(np.roll(strangers, offset)[:most], starts)))
-    people = len(np.unique(query.people))
-    bounds = np.maximum.accumulate(_upper_bound(best, people, rate))
-
-    # Among few people, more images bring no new look-alikes and the measured slope is too flat. So it is at
-    # least that of a normal tail, as wide as the gap between a typical stranger and the last bound.
-    back = max(0, len(sizes) - 4)
-    measured = (bounds[-1] - bounds[back]) / max(np.log(sizes[-1] / sizes[back]), 1e-9)
-    normal_tail = (bounds[-1] - np.mean(best, axis=0)[0]) / ndtri(rate / people) ** 2
-    return Thresholds(gallery_sizes=sizes.tolist(), similarities=bounds.tolist(), slope=max(measured, normal_tail))
-
-
-def _upper_bound(samples: list[np.ndarray], people: int, rate: float) -> np.ndarray:
-    """A value that a new person exceeds at `rate`.
-
-    The samples come from only so many people, and their plain quantile would be too low. This is the higher
-    of two corrections for that: the conformal one, and Student's, which still works for very few people.
-    """
-    conformal = np.quantile(samples, min(1, (1 - rate) * (1 + 1 / people)), axis=0)
-    widening = stdtrit(people - 1, 1 - rate) * np.sqrt(1 + 1 / people) - ndtri(1 - rate)
-    return np.maximum(conformal, np.quantile(samples, 1 - rate, axis=0) + widening * np.std(samples, axis=0))
-
-
-def _rates(query: Labelled, gallery: Labelled, threshold: float) -> tuple[float, float]:
-    """How often no stranger passes; and how often the best image passes and is of the right person."""
-    rejected, found = [], []
-    rows = similarity_rows(query.vectors, gallery.vectors)
-    for person, camera, scores in zip(query.people, query.cameras, rows, strict=True):
-        stranger = scores[gallery.people != person].max()
-        rejected.append(stranger < threshold)
-        if len(own := scores[(gallery.people == person) & (gallery.cameras != camera)]):
-            found.append(own.max() >= threshold and own.max() > stranger)
-    return float(np.mean(rejected)), sum(map(int, found)) / max(1, len(found))

@@ -7,9 +7,9 @@ from statistics import mean
 from reidprep.cache.reader import Cache
 from reidprep.devices import DeviceName
 from reidprep.errors import UserError
-from reidprep.files import write_csv, write_whole
-from reidtrain.inference.scoring import SCORE_NAMES
+from reidprep.files import check_replaceable, write_csv, write_whole
 from reidtrain.recipes import load_recipe
+from reidtrain.retrieval.metrics import SCORE_NAMES
 from reidtrain.runs import Run
 from reidtrain.training.fit import fit
 
@@ -47,6 +47,8 @@ def ablate(
     """Train whatever `out` lacks, write ablation.md and ablation.csv there, and return the Markdown."""
     if not len(cache.query):
         raise UserError(f"{cache.path} has no query and gallery images to compare the variants on.")
+    check_replaceable(out / "ablation.md", "an ablation's table", b"| Variant | Rank-1 |")
+    check_replaceable(out / "ablation.csv", "an ablation's table", b"variant,seed,")
     variants = VARIANTS | CONTROL if control else VARIANTS
     results: Results = {name: [] for name in variants}
     for seed in dict.fromkeys(seeds):
@@ -60,7 +62,7 @@ def ablate(
                 device=device,
             )
             if scores is None:
-                raise UserError("An ablation runs in one process. Start it without torchrun.")
+                raise UserError(f"An ablation needs scores from {cache.path}, and one process: do not use torchrun.")
             seconds = sum(row["seconds"] for row in run.history())
             results[name].append({"seed": seed, **{key: scores[key] for key in SCORE_NAMES}, "seconds": seconds})
     whole = not cache.provenance["selection"]["subset"]

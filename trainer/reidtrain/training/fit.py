@@ -3,18 +3,21 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
+from reidprep.cache.format import NO_PERSON
 from reidprep.cache.reader import Cache
-from reidprep.console import say
+from reidprep.console import say, warn
 from reidprep.devices import DeviceName
 from reidprep.errors import UserError, bullets
 from reidprep.files import locked, write_json
+from reidprep.hdf5 import DamagedFile
 from reidprep.validation import differences
 from reidtrain.inference.calibration import store_calibration
-from reidtrain.inference.model import Model, save_model
+from reidtrain.inference.model import Model, save_model, short_hashes
 from reidtrain.inference.scoring import HeldOut
 from reidtrain.network.network import Network
 from reidtrain.recipes.schema import Recipe
@@ -28,8 +31,10 @@ FREE_IN_FINE_TUNING = {"pretrained", "backbone_weights", "size", "dropout", "dro
 
 def fit(
     cache: Cache, recipe: Recipe, out: Path | None, resume: bool = False, device: DeviceName = None
-) -> dict[str, float] | None:
+) -> dict[str, Any] | None:
     """The last epoch's scores; None if the cache has no test rows, and in every process but the first."""
+    if (cache.train["person_ids"] == NO_PERSON).any():
+        raise UserError(f"{cache.path} is unlabelled, and fit needs to know who is in each image.")
     if (people := len(np.unique(cache.train["person_ids"]))) < 2:
         raise UserError(f"Training needs at least 2 people, and {cache.path} has {people} in its train split.")
     with ExitStack() as until_scored:
@@ -42,6 +47,7 @@ def fit(
             network = None
             if not processes.from_leader(run.model.exists()):
                 network = _first_network(recipe, resuming=run.state.exists())
+                trained_on = _training_images(cache, recipe)
                 with _training_on_gpu(recipe):
                     trainer = Trainer(network, cache.train, recipe, run, processes)
                     if processes.leads:
@@ -53,7 +59,7 @@ def fit(
             return None
         if network:
             nuisance = learn_nuisance(network, cache.train, processes.device, recipe.seed) if recipe.whiten else None
-            save_model(run, network, nuisance, cache)
+            save_model(run, network, nuisance, trained_on, cache)
         return _score(run, cache, processes.device)
 
 
@@ -103,16 +109,30 @@ def _first_network(recipe: Recipe, resuming: bool) -> Network:
     return network
 
 
-def _score(run: Run, cache: Cache, device: torch.device) -> dict[str, float] | None:
-    if not len(cache.query):
-        say(f"{cache.path} has no query and gallery images, so the model is neither scored nor calibrated.")
-        return None
-    if not run.metrics.exists():
-        model = Model(run.folder, device)
+def _training_images(cache: Cache, recipe: Recipe) -> np.ndarray:
+    """A fine-tuned model has seen the earlier model's images too."""
+    hashes = short_hashes(cache.train["image_hashes"])
+    if recipe.init and Run(Path(recipe.init)).model.exists():
+        hashes = np.concatenate([Model(recipe.init, "cpu").trained_on, hashes])
+    return hashes
+
+
+def _score(run: Run, cache: Cache, device: torch.device) -> dict[str, Any] | None:
+    if run.metrics.exists() and "intervals" in (stored := read_json(run.metrics)):
+        return stored
+    model = Model(run.folder, device)
+    try:
         held_out = HeldOut.embed(model, cache)
+        scores = held_out.score().as_dict()
+    except DamagedFile:
+        raise
+    except UserError as cannot_score:
+        warn(f"The model is trained, but neither scored nor calibrated. {cannot_score}")
+        return None
+    if not run.calibration.exists():
         try:
             say(str(store_calibration(model, cache, held_out)))
         except UserError as too_few_people:
-            say(str(too_few_people))
-        write_json(run.metrics, held_out.score().as_dict())
-    return read_json(run.metrics)
+            warn(str(too_few_people))
+    write_json(run.metrics, scores)
+    return scores

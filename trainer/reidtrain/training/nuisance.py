@@ -4,13 +4,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from reidprep.arrays import rows_by_label
 from reidprep.cache.reader import Split
 from reidprep.console import track
 from reidprep.precision import exact_inference
 from reidtrain.batches.loader import Loader, in_batches
 from reidtrain.network.inputs import to_inputs
 from reidtrain.network.network import Network
-from reidtrain.retrieval.metrics import rows_by_label
 from reidtrain.retrieval.whitening import nuisance_directions
 
 MAX_IMAGES, MAX_IMAGES_EACH = 8192, 64

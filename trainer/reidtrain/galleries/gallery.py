@@ -1,0 +1,153 @@
+"""What a search looks through: folders of images and embeddings files, alone or together."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from reidprep.console import printable
+from reidprep.errors import UserError
+from reidtrain.galleries.format import StoredEmbeddings
+from reidtrain.galleries.locations import location_of
+from reidtrain.galleries.origins import Origin
+from reidtrain.inference.embedder import Embedder
+from reidtrain.inference.pictures import files_at, is_hdf5_name
+
+
+class Gallery(ABC):
+    """Embedded images, numbered from 0."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def blocks(self) -> Iterator[np.ndarray]:
+        """Every vector, a block at a time."""
+
+    @abstractmethod
+    def take(self, rows: np.ndarray) -> np.ndarray:
+        """The vectors of these rows. Damage to any of them is an error."""
+
+    @abstractmethod
+    def has_person(self) -> np.ndarray:
+        """For each row, whether it shows somebody."""
+
+    @abstractmethod
+    def path(self, row: int) -> str:
+        """The name that a row is listed under."""
+
+    @abstractmethod
+    def origin(self, row: int) -> Origin:
+        """Where to find a row's picture."""
+
+
+class InMemory(Gallery):
+    """Vectors that were embedded just now, from the files at `paths`."""
+
+    def __init__(self, vectors: np.ndarray, has_person: np.ndarray, paths: Sequence[Path]) -> None:
+        self._vectors, self._has_person, self._paths = vectors, has_person, paths
+
+    def __len__(self) -> int:
+        return len(self._vectors)
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        yield self._vectors
+
+    def take(self, rows: np.ndarray) -> np.ndarray:
+        return self._vectors[rows]
+
+    def has_person(self) -> np.ndarray:
+        return self._has_person
+
+    def path(self, row: int) -> str:
+        return printable(str(self._paths[row]))
+
+    def origin(self, row: int) -> Origin:
+        return Origin(str(self._paths[row].absolute()))
+
+
+class Stored(Gallery):
+    """An embeddings file."""
+
+    def __init__(self, file: StoredEmbeddings) -> None:
+        self._file = file
+        if len(file):
+            self.take(np.array([len(file) - 1]))  # a copy that was cut short is wrong at its end
+
+    def __len__(self) -> int:
+        return len(self._file)
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        return self._file.blocks()
+
+    def take(self, rows: np.ndarray) -> np.ndarray:
+        return self._file.take(rows)
+
+    def has_person(self) -> np.ndarray:
+        return self._file.read("has_person")
+
+    def path(self, row: int) -> str:
+        return str(self._file.read("paths", row))
+
+    def origin(self, row: int) -> Origin:
+        location, image_hash, split = (str(self._file.read(n, row)) for n in ("locations", "image_hashes", "splits"))
+        location = self._file.locate(location, self.path(row), split)
+        if split:
+            return Origin(location.removesuffix(f"/{split}/{self.path(row)}"), image_hash, split)
+        return Origin(location, image_hash, vector=None if image_hash else self.take(np.array([row]))[0])
+
+
+class Joined(Gallery):
+    """Several galleries, one after another."""
+
+    def __init__(self, parts: Sequence[Gallery]) -> None:
+        self._parts = parts
+        self._starts = np.cumsum([0, *map(len, parts)])
+
+    def __len__(self) -> int:
+        return int(self._starts[-1])
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        for part in self._parts:
+            yield from part.blocks()
+
+    def take(self, rows: np.ndarray) -> np.ndarray:
+        owners = self._starts.searchsorted(rows, "right") - 1
+        taken = [part.take(rows[owners == index] - self._starts[index]) for index, part in enumerate(self._parts)]
+        return np.concatenate(taken)[np.argsort(np.argsort(owners, kind="stable"))]
+
+    def has_person(self) -> np.ndarray:
+        return np.concatenate([part.has_person() for part in self._parts])
+
+    def path(self, row: int) -> str:
+        part, own_row = self._owner(row)
+        return part.path(own_row)
+
+    def origin(self, row: int) -> Origin:
+        part, own_row = self._owner(row)
+        return part.origin(own_row)
+
+    def _owner(self, row: int) -> tuple[Gallery, int]:
+        index = int(self._starts.searchsorted(row, "right")) - 1
+        return self._parts[index], row - int(self._starts[index])
+
+
+@contextmanager
+def open_gallery(embedder: Embedder, paths: Sequence[Path]) -> Iterator[Gallery]:
+    """The embeddings files among `paths`, followed by the images at the others, which are embedded now."""
+    distinct = {location_of(path): path for path in paths}.values()
+    with ExitStack() as stack:
+        parts: list[Gallery] = []
+        for path in filter(is_hdf5_name, distinct):
+            file = stack.enter_context(StoredEmbeddings(path))
+            file.require_model(embedder.model.fingerprint, embedder.model.run.folder)
+            parts.append(Stored(file))
+        files = list(dict.fromkeys(file for path in distinct if not is_hdf5_name(path) for file in files_at(path)))
+        if files:
+            embedded = embedder.describe(files)
+            parts.append(InMemory(embedded.vectors, embedded.has_person, files))
+        if not any(map(len, parts)):
+            raise UserError(f"There are no embeddings in {' and '.join(map(str, paths)) or 'an empty list'}.")
+        yield parts[0] if len(parts) == 1 else Joined(parts)
