@@ -7,9 +7,9 @@ from tempfile import TemporaryDirectory
 import click
 
 from benchmarks.measure import Setting
-from reidprep.options import ask_for_huge_pages
+from reidprep.support.options import ask_for_huge_pages
 
-GROUPS = ("preparing", "loading", "training", "epochs", "learning", "ranking", "embedding", "starting", "scaling")
+GROUPS = ("preparing", "loading", "training", "epochs", "ranking", "embedding", "searching", "starting", "scaling")
 PATH = click.Path(exists=True, path_type=Path)
 
 

@@ -6,13 +6,8 @@ import torch
 
 from benchmarks.measure import ONCE, Row, Setting, Work, measure, measure_peer
 from benchmarks.peer import engine
-from reidprep.cache.reader import Cache
-from reidprep.devices import choose_device
-from reidtrain.network.network import Network
+from benchmarks.training import trainer_of
 from reidtrain.recipes import load_recipe
-from reidtrain.runs import Run
-from reidtrain.training.loop import Trainer
-from reidtrain.training.processes import Processes
 
 NAME, OPTIONS = ("default", {}) if torch.cuda.is_available() else ("compact", ONCE)
 RECIPE = load_recipe(NAME)
@@ -26,14 +21,13 @@ def rows(setting: Setting) -> Iterator[Row]:
 
 
 def our_epoch(setting: Setting) -> Work:
-    split, ranks = Cache(setting.cache).train, Processes(choose_device())
-    trainer = Trainer(Network(RECIPE.model), split, RECIPE, Run(setting.scratch), ranks)
-    images = trainer.progress.steps * trainer.progress.images_per_step
+    trainer = trainer_of(RECIPE.model_copy(update={"save_seconds": 10**6}), setting)
+    images = trainer.steps * RECIPE.batches.people * RECIPE.batches.images
 
     def work() -> tuple[int, float]:
-        trainer.epoch(0)
+        trainer.epoch(trainer.recorder.journal.epoch)
         trainer.loader.hold_on_device_if_room()
-        return images, trainer.journal.history.pop()["data_wait"]
+        return images, trainer.recorder.journal.history[-1]["data_wait"]
 
     return work
 

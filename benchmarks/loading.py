@@ -2,35 +2,52 @@
 
 from collections.abc import Iterator
 
-import numpy as np
+from joblib import cpu_count
+from torch.utils.data import DataLoader
 
 from benchmarks.measure import Row, Setting, Work, measure, measure_peer
 from benchmarks.peer import data_manager
 from reidprep.cache.reader import Cache
-from reidprep.devices import choose_device
+from reidprep.support.devices import choose_device
+from reidtrain import CacheDataset
 from reidtrain.batches.augment import augment
 from reidtrain.batches.loader import Loader
-from reidtrain.batches.sampler import Sampler
+from reidtrain.batches.sampler import IdentitySampler
 from reidtrain.recipes import load_recipe
 
-RECIPE = load_recipe("default")
+RECIPE = load_recipe("paper", ["augment={shift: 0.08, swap_background: 0.5}"])
+SIZE = (256, 128)
 
 
 def rows(setting: Setting) -> Iterator[Row]:
     ours, theirs = measure(our_epoch, setting), measure_peer(their_epoch, setting)
     yield Row("Augmented batches at 256 x 128, an image", ours.per(ours.answer), theirs and theirs.per(theirs.answer))
+    for workers in (0, min(cpu_count(), 8)):
+        ours, theirs = measure(our_dataset, setting, workers), measure_peer(their_dataset, setting, workers)
+        step = f"`CacheDataset` in a `DataLoader` with {workers} workers, an image"
+        yield Row(step, ours.per(ours.answer), theirs and theirs.per(theirs.answer))
+
+
+def our_dataset(setting: Setting, workers: int) -> Work:
+    dataset = CacheDataset(setting.cache, size=SIZE)
+    sampler, start = IdentitySampler(dataset.labels), "fork" if workers else None  # as torchreid's workers start
+    loader = DataLoader(dataset, batch_sampler=sampler, num_workers=workers, multiprocessing_context=start)
+    return lambda: sum(len(batch["image"]) for batch in loader)
+
+
+def their_dataset(setting: Setting, workers: int) -> Work:
+    loader = data_manager(setting, SIZE, 64, [], workers).train_loader
+    return lambda: sum(len(batch["img"]) for batch in loader)
 
 
 def our_epoch(setting: Setting) -> Work:
     split = Cache(setting.cache).train
-    sampler = Sampler(np.unique(split["person_ids"], return_inverse=True)[1], RECIPE.batches, seed=0)
+    sampler = IdentitySampler(split["person_ids"], RECIPE.batches.people, RECIPE.batches.images)
     loader = Loader(split, choose_device())
-    return lambda: sum(
-        len(augment(batch, RECIPE.augment, RECIPE.model.size).images) for batch in loader.batches(sampler.epoch(0))
-    )
+    return lambda: sum(len(augment(batch, RECIPE.augment, SIZE).images) for batch in loader.batches(sampler.epoch(0)))
 
 
 def their_epoch(setting: Setting) -> Work:
     transforms = ["random_flip", "random_crop", "color_jitter", "random_erase"]
-    loader = data_manager(setting, RECIPE.model.size, 64, transforms).train_loader
+    loader = data_manager(setting, SIZE, 64, transforms).train_loader
     return lambda: sum(len(batch["img"].to(choose_device())) for batch in loader)

@@ -9,11 +9,13 @@ from joblib import cpu_count
 
 from benchmarks.measure import Setting
 from reidprep.cache.reader import Cache
-from reidprep.devices import choose_device
+from reidprep.support.devices import choose_device
 from reidtrain.recipes.schema import Recipe
 
 
-def data_manager(setting: Setting, size: tuple[int, int], batch: int, transforms: list[str]) -> Any:
+def data_manager(
+    setting: Setting, size: tuple[int, int], batch: int, transforms: list[str], workers: int | None = None
+) -> Any:
     import torchreid
 
     with Cache(setting.cache) as cache:
@@ -39,7 +41,7 @@ def data_manager(setting: Setting, size: tuple[int, int], batch: int, transforms
         batch_size_train=batch,
         batch_size_test=32,
         train_sampler="RandomIdentitySampler",
-        workers=min(cpu_count(), 8),
+        workers=min(cpu_count(), 8) if workers is None else workers,
     )
 
 

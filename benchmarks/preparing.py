@@ -7,7 +7,7 @@ from torchvision.models.segmentation import fcn_resnet50
 
 from benchmarks.measure import ONCE, Row, Setting, Work, command, measure
 from reidprep.cache.reader import Cache
-from reidprep.devices import choose_device
+from reidprep.support.devices import choose_device
 
 BATCH = 8
 

@@ -9,7 +9,7 @@ from itertools import product
 from pathlib import Path
 
 from benchmarks.measure import ONCE, Row, Setting, Timing, command, measure
-from reidprep.files import write_whole
+from reidprep.support.files import write_whole
 from reidprep.synthetic import draw_pedestrian
 
 SMALL, LARGE, DRAWINGS = 200, 3200, 100

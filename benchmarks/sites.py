@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from reidprep.cache.reader import Cache
-from reidprep.images import open_image, to_rgb
+from reidprep.support.images import open_image, to_rgb
 
 CUHK03_PEOPLE = 400
 SIZE = (128, 64)

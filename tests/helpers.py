@@ -19,7 +19,10 @@ from reidprep.sources.recognise import read_source
 from reidprep.synthetic import draw_pedestrian
 from reidtrain.cli import main as train_main
 from reidtrain.network.inputs import Inputs
+from reidtrain.network.paper import PaperNetwork
 from reidtrain.recipes import load_recipe
+from reidtrain.training.losses import loss_terms
+from reidtrain.training.objective import Objective
 
 ROOT = Path(__file__).parent.parent
 TINY = [
@@ -144,3 +147,8 @@ class Page(HTMLParser):
 
 def assert_same_weights(first, second):
     torch.testing.assert_close(*(load_file(run / "model.safetensors") for run in (first, second)), atol=0, rtol=0)
+
+
+def objective_of(recipe, people=2):
+    network = PaperNetwork(recipe.model)
+    return Objective(network, loss_terms(recipe.loss, network.widths, people))

@@ -19,7 +19,7 @@ from timm.models.resnet import BasicBlock, _create_resnet
 
 from helpers import contents, reidprep, reidtrain
 from reidtrain import Embedder
-from reidtrain.runs import Run
+from reidtrain.runs.folder import Run
 from reidtrain.training.loop import Trainer
 
 

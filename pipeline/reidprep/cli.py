@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from reidprep.console import say, table
-from reidprep.errors import UserError, bullets
-from reidprep.options import COUNT, FILE, PATH, Commands, a_page, device_option, output_file, set_option
+from reidprep.support.console import say
+from reidprep.support.errors import UserError, bullets
+from reidprep.support.options import COUNT, FILE, PATH, Commands, a_page, device_option, ending_in, set_option
 
 if TYPE_CHECKING:
     from reidprep.settings import DataSet
@@ -45,9 +45,10 @@ def prepare(
     device: str | None,
 ) -> None:
     """Build or update a cache from a folder, zip or CSV."""
-    from reidprep.workflow.launch import run_workflow
+    from reidprep.workflow.direct import prepare
 
-    raise SystemExit(run_workflow(_dataset(source, pattern, assignments), out, cores, device, replace))
+    settings = _dataset(source, pattern, assignments).model_dump()
+    prepare(out=out, replace=replace, cores=cores, device=device, **settings)
 
 
 @main.command()
@@ -103,7 +104,7 @@ def generate(folder: Path, people: int, images: int, seed: int) -> None:
     "--out",
     type=FILE,
     required=True,
-    callback=output_file("a compact FCN", b'"logit.bias"', ".safetensors"),
+    callback=ending_in(".safetensors", kind="a compact FCN", mark=b'"logit.bias"'),
     help="The weights to write.",
 )
 @click.option("--unlabelled", type=FOLDER, help="Crops of people for a DINOv2 teacher to label. Never test images.")
@@ -125,11 +126,11 @@ def train_fcn(
     """Train the compact FCN on scenes with masks, laid out as Penn-Fudan is."""
     import torch
 
-    from reidprep.devices import announce_device
     from reidprep.fcn import training
     from reidprep.fcn.loading import serialise
-    from reidprep.files import write_whole
     from reidprep.sources.tree import images_in
+    from reidprep.support.devices import announce_device
+    from reidprep.support.files import write_whole
 
     crops = images_in(unlabelled) if unlabelled else []
     network, iou = training.train_fcn(scenes, crops, steps, teacher_steps, pretrained, seed, announce_device(device))
@@ -170,6 +171,8 @@ def process(manifest: Path, job: int, jobs: int, device: str | None) -> None:
     from reidprep.shards.manifest import read_plan
 
     plan = read_plan(manifest)
+    if job > jobs:
+        raise click.UsageError(f"There is no job {job} of {jobs}.")
     if shards := [shard for shard in plan.shards[job - 1 :: jobs] if not plan.store.is_processed(shard)]:
         from reidprep.shards.process import ShardProcessor
 
@@ -180,16 +183,13 @@ def process(manifest: Path, job: int, jobs: int, device: str | None) -> None:
 @click.argument("manifest", type=FILE)
 def assemble(manifest: Path) -> None:
     """Step 3 of prepare: write the cache."""
-    from reidprep.cache.reader import Cache
-    from reidprep.cache.summary import split_table
     from reidprep.shards.assemble import assemble
 
-    with Cache(assemble(manifest)) as cache:
-        say(f"Wrote {cache.path}\n{table(split_table(cache))}")
+    assemble(manifest)
 
 
 def _dataset(source: Path, pattern: str | None, assignments: tuple[str, ...]) -> DataSet:
     from reidprep.settings import DataSet
-    from reidprep.validation import assign
+    from reidprep.support.validation import assign
 
     return DataSet.checked(assign({"source": source, "pattern": pattern}, assignments), "--set has a mistake")

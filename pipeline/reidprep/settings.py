@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from reidprep.validation import Settings
+from reidprep.support.validation import Settings
 
 # Raise this whenever a change to the code changes the masks, edges or boxes made from an image.
 # Models store it, and `Preprocessor` must go on doing what each earlier version did.
@@ -14,7 +14,7 @@ PREPROCESSING_VERSION = 1
 Side = Annotated[int, Field(ge=16, le=1024)]
 
 
-class Parameters(Settings):
+class PreprocessSettings(Settings):
     """How pixels become a mask, edges and part boxes."""
 
     fcn: Literal["compact", "resnet50"] = "compact"
@@ -31,7 +31,7 @@ class Parameters(Settings):
         return self
 
 
-class Preprocessing(Parameters):
+class PinnedSettings(PreprocessSettings):
     """The parameters, pinned to one version of the code and one set of weights. Caches and models store it."""
 
     version: int
@@ -43,7 +43,9 @@ class Preprocessing(Parameters):
         return cls.checked(provenance["preprocessing"], f"{file} needs a newer release of reidtrain")
 
 
-class DataSet(Parameters):
+class DataSet(PreprocessSettings):
+    """A source, how to read and split it, and how to preprocess it."""
+
     source: Path
     folder: str = ""  # the part of the source to read, if it holds several data sets
     pattern: str | None = None  # where the labels are in each path
@@ -56,6 +58,7 @@ class DataSet(Parameters):
     fcn_weights: Path | None = None
     shard_size: int = Field(512, ge=1, le=8192)
 
-    def preprocessing(self, fcn_sha256: str) -> Preprocessing:
-        parameters = self.model_dump(include=set(Parameters.model_fields))
-        return Preprocessing(**parameters, version=PREPROCESSING_VERSION, fcn_sha256=fcn_sha256)
+    def preprocessing(self, fcn_sha256: str) -> PinnedSettings:
+        """The settings that decide masks, edges and boxes, pinned to this code and these weights."""
+        parameters = self.model_dump(include=set(PreprocessSettings.model_fields))
+        return PinnedSettings(**parameters, version=PREPROCESSING_VERSION, fcn_sha256=fcn_sha256)

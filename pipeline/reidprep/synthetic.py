@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from reidprep.console import track
-from reidprep.errors import UserError
+from reidprep.support.console import track
+from reidprep.support.errors import UserError
 
 CAMERA_TINTS = np.array([(1.0, 1.0, 1.0), (1.06, 0.98, 0.88), (0.86, 0.92, 1.0)])
 SKIN = [(236, 196, 168), (205, 156, 120), (150, 102, 72), (98, 66, 48)]

@@ -5,8 +5,9 @@ import sys
 
 import pytest
 
-from reidprep.errors import UserError
+from reidprep.support.errors import UserError
 from reidtrain.recipes import BUILT_IN, load_recipe
+from reidtrain.training.beginning import choose_recipe
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
@@ -30,6 +31,7 @@ def test_a_file_builds_on_a_base_and_set_wins(tmp_path):
         ("efem=false", "Did you mean 'model.efem'"),
         ("epochs=0", "epochs: .* greater"),
         ("optimiser.rate=.nan", "finite"),
+        ("model.attention=centred", "gentle or paper"),
         ("epochs", "KEY=VALUE"),
         ("epochs=[", "not valid YAML"),
     ],
@@ -73,3 +75,10 @@ def test_any_text_gives_a_recipe_or_a_short_refusal(tmp_path):
         except UserError as error:
             outcomes.add(type(error))
     assert UserError in outcomes
+
+
+def test_a_setting_with_nothing_to_do_is_named(caplog):
+    choose_recipe("compact", {"model": {"edge_scale": 1, "local_width": 9}}, None)
+    assert not caplog.text
+    choose_recipe("compact", {"model": {"efem": False, "edge_scale": 1}}, None)
+    assert caplog.messages == ["model.edge_scale has no effect, because model.efem is false."]

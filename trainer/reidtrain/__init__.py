@@ -1,25 +1,56 @@
-"""Person re-identification: train on a cache, then embed, search and evaluate."""
+"""Person re-identification: train on a cache, then embed, search and evaluate.
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+`recipes` say how `training` feeds `batches` to a `network` on its `backbones`, and the result is kept in `runs`.
+`inference` puts a run to work, `galleries` and `retrieval` search with it, and `reports` show the outcome.
+"""
+
+from typing import TYPE_CHECKING
+
+from reidprep.support.errors import UserError
+from reidprep.support.exports import lazy_exports
 
 if TYPE_CHECKING:
-    from reidprep.errors import UserError
+    from reidtrain.batches.dataset import CacheDataset
+    from reidtrain.batches.sampler import IdentitySampler
+    from reidtrain.galleries.search import search
+    from reidtrain.inference.calibration import calibrate
+    from reidtrain.inference.comparison import compare
     from reidtrain.inference.embedder import Embedder
+    from reidtrain.inference.export import export
+    from reidtrain.network.inputs import Inputs
     from reidtrain.retrieval.metrics import Metrics, evaluate
+    from reidtrain.runs.folder import Run
+    from reidtrain.training.fit import fit
 
-__all__ = ["Embedder", "Metrics", "UserError", "evaluate"]
-
-_HOMES = {
-    "Embedder": "reidtrain.inference.embedder",
-    "Metrics": "reidtrain.retrieval.metrics",
-    "UserError": "reidprep.errors",
-    "evaluate": "reidtrain.retrieval.metrics",
-}
-
-
-def __getattr__(name: str) -> Any:
-    """Import on first use, so that `reidtrain --help` does not wait for torch."""
-    if name not in _HOMES:
-        raise AttributeError(f"module 'reidtrain' has no attribute '{name}'")
-    return getattr(import_module(_HOMES[name]), name)
+__all__ = [
+    "CacheDataset",
+    "Embedder",
+    "IdentitySampler",
+    "Inputs",
+    "Metrics",
+    "Run",
+    "UserError",
+    "calibrate",
+    "compare",
+    "evaluate",
+    "export",
+    "fit",
+    "search",
+]
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "CacheDataset": "reidtrain.batches.dataset",
+        "Embedder": "reidtrain.inference.embedder",
+        "IdentitySampler": "reidtrain.batches.sampler",
+        "Inputs": "reidtrain.network.inputs",
+        "Metrics": "reidtrain.retrieval.metrics",
+        "Run": "reidtrain.runs.folder",
+        "calibrate": "reidtrain.inference.calibration",
+        "compare": "reidtrain.inference.comparison",
+        "evaluate": "reidtrain.retrieval.metrics",
+        "export": "reidtrain.inference.export",
+        "fit": "reidtrain.training.fit",
+        "search": "reidtrain.galleries.search",
+    },
+)

@@ -1,19 +1,22 @@
 """The `reidtrain` command. Each sub-command imports what it needs, so that `--help` does not wait for torch."""
 
 import json
+import os
 from pathlib import Path
 
 import click
 
-from reidprep.console import say
-from reidprep.errors import UserError
-from reidprep.options import COUNT, FILE, PATH, Commands, a_page, device_option, output_file, set_option
+from reidprep.support.console import say
+from reidprep.support.options import COUNT, FILE, PATH, Commands, a_page, device_option, ending_in, set_option
 from reidtrain.retrieval import FALSE_MATCH_RATE
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 SEED = click.IntRange(min=0)
 
 cache_option = click.option("--cache", "cache_path", type=FILE, required=True, help="A cache made by reidprep.")
+caches_option = click.option(
+    "--cache", "caches", type=FILE, required=True, multiple=True, help="A cache made by reidprep. Repeatable."
+)
 model_option = click.option("--model", "folder", type=FOLDER, required=True, help="A run folder.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 RECIPE_HELP = "default, vit, compact, paper, or a YAML file."
@@ -26,7 +29,7 @@ def main() -> None:
 
 
 @main.command()
-@cache_option
+@caches_option
 @click.option("--recipe", help=f"{RECIPE_HELP}  [default: default, or that of the run resumed or fine-tuned]")
 @set_option
 @click.option("--epochs", type=COUNT, help="Short for --set epochs=N.")
@@ -36,7 +39,7 @@ def main() -> None:
 @click.option("--resume", is_flag=True, help="Carry on with the run in --out, or the cache's latest under runs/.")
 @device_option
 def fit(
-    cache_path: Path,
+    caches: tuple[Path, ...],
     recipe: str | None,
     assignments: tuple[str, ...],
     epochs: int | None,
@@ -47,46 +50,38 @@ def fit(
     device: str | None,
 ) -> None:
     """Train, then evaluate the last epoch."""
-    from reidprep.cache.reader import Cache
-    from reidtrain.recipes import load_recipe
-    from reidtrain.runs import Run, latest_folder
+    from reidprep.support.validation import assign
+    from reidtrain.recipes.schema import Recipe
 
-    if resume and not out:
-        out = latest_folder(cache_path)
-    earlier = Run(out) if resume and out and Run(out).recipe.exists() else None
-    if resume and not earlier:
-        if not (recipe or init):
-            raise UserError(f"There is no run to resume in {out}. Check --out, or name a --recipe to start one there.")
-        say(f"There is no run to resume in {out}, so a new one starts.")
-    if init and not earlier and Run(init).recipe.exists():
-        earlier = Run(init)
-    shorthands = {"epochs": epochs, "seed": seed, "init": init and str(init)}
-    changes = [*assignments, *(f"{key}={json.dumps(value)}" for key, value in shorthands.items() if value is not None)]
-    chosen = earlier.read_recipe(changes) if earlier and not recipe else load_recipe(recipe or "default", changes)
-    with Cache(cache_path) as cache:
-        from reidtrain.inference.scoring import score_table
-        from reidtrain.training.fit import fit
+    settings = assign({}, assignments)
+    for key, value in {"epochs": epochs, "seed": seed, "init": init and str(init)}.items():
+        if value is not None:
+            settings[key] = value
+    Recipe.checked(settings, "--set has a mistake")
 
-        if scores := fit(cache, chosen, out, resume, device):
-            click.echo(score_table(scores))
+    from reidtrain.inference.scoring import score_table
+    from reidtrain.training.fit import fit
+
+    run = fit(caches, recipe, out=out, resume=resume, device=device, **settings)
+    if run.metrics and os.environ.get("RANK", "0") == "0":
+        click.echo(score_table(run.metrics))
 
 
 @main.command()
-@model_option
-@cache_option
+@click.option("--model", "folders", type=FOLDER, required=True, multiple=True, help="A run folder. Repeatable.")
+@caches_option
 @click.option("--rerank", is_flag=True, help="Apply k-reciprocal re-ranking.")
 @click.option("--flip", is_flag=True, help="Average each embedding with that of the mirrored image.")
 @json_option
 @device_option
-def evaluate(folder: Path, cache_path: Path, rerank: bool, flip: bool, as_json: bool, device: str | None) -> None:
-    """Score a model on any cache: Rank-1/5/10, mAP and mINP."""
-    from reidprep.cache.reader import Cache
-    from reidtrain.inference.model import Model
-    from reidtrain.inference.scoring import HeldOut, score_table
+def evaluate(
+    folders: tuple[Path, ...], caches: tuple[Path, ...], rerank: bool, flip: bool, as_json: bool, device: str | None
+) -> None:
+    """Score each model on each cache, and say whether two models really differ."""
+    from reidtrain.inference.comparison import compare
 
-    with Cache(cache_path) as cache:
-        scores = HeldOut.embed(Model(folder, _announced(device), flip), cache).score(rerank).as_dict()
-    click.echo(json.dumps(scores, indent=2) if as_json else score_table(scores))
+    comparison = compare(folders, caches, rerank, flip, _announced(device))
+    click.echo(json.dumps(comparison.as_json(), indent=2) if as_json else comparison)
 
 
 @main.command()
@@ -188,14 +183,10 @@ def search(
 @device_option
 def calibrate(folder: Path, cache_path: Path, false_match_rate: float, device: str | None) -> None:
     """Set a model's verdict thresholds from a cache's query and gallery people."""
-    from reidprep.cache.reader import Cache
-    from reidtrain.inference.calibration import store_calibration
-    from reidtrain.inference.model import Model
-    from reidtrain.inference.scoring import HeldOut
+    from reidtrain.inference.calibration import calibrate
+    from reidtrain.inference.embedder import Embedder
 
-    with Cache(cache_path) as cache:
-        model = Model(folder, _announced(device))
-        click.echo(store_calibration(model, cache, HeldOut.embed(model, cache), false_match_rate))
+    click.echo(calibrate(Embedder.load(folder, _announced(device)), cache_path, false_match_rate))
 
 
 @main.command()
@@ -219,7 +210,7 @@ def report(folder: Path, cache_path: Path, out: Path, device: str | None) -> Non
     "--out",
     type=FILE,
     required=True,
-    callback=output_file("a graph that reidtrain wrote", b"reidtrain_model", ".onnx"),
+    callback=ending_in(".onnx"),
     help="The graph to write.",
 )
 @device_option
@@ -258,6 +249,6 @@ def ablate(
 
 
 def _announced(device: str | None) -> str:
-    from reidprep.devices import announce_device
+    from reidprep.support.devices import announce_device
 
     return str(announce_device(device))

@@ -6,14 +6,15 @@ from collections.abc import Iterator
 import h5py
 
 from reidprep.cache.format import CHECKSUM
-from reidprep.console import track
-from reidprep.files import digest
-from reidprep.hdf5 import DAMAGE
+from reidprep.support.console import track
+from reidprep.support.files import digest
+from reidprep.support.hdf5 import DAMAGE
 
 BLOCK_BYTES = 8 * 2**20
 
 
 def seal(file: h5py.File) -> None:
+    """Give every data set, and the file itself, its checksum."""
     for name in track(names := _dataset_names(file), "Checksums", len(names)):
         file[name].attrs[CHECKSUM] = _of_values(file[name])
     file.attrs[CHECKSUM] = _of_root(file)

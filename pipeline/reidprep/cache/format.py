@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reidprep.hdf5 import FileKind
+from reidprep.support.hdf5 import Hdf5Format
 
-CACHE = FileKind("a cache made by reidprep", marker="format_version", version=1)
+CACHE = Hdf5Format("a cache made by reidprep", marker="format_version", version=1)
 SPLITS = ("train", "query", "gallery")
 FCN_WEIGHTS = "fcn_weights"
 CHECKSUM = "sha256"

@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from reidprep.arrays import evenly_spaced
 from reidprep.cache.format import MIN_MASK_AREA
 from reidprep.cache.reader import Cache
 from reidprep.cache.sheets import panels
 from reidprep.cache.summary import facts, split_table
-from reidprep.pages import write_page
+from reidprep.support.arrays import evenly_spaced
+from reidprep.support.pages import write_page
 
 STRIPS_PER_SECTION = 48
 
 
 def write_inspection(cache: Cache, out: Path) -> None:
+    """Show the empty masks, the most doubtful ones, and a fair sample."""
     places = [(split, row) for split in cache.splits for row in range(len(split))]
     area, confidence, paths, people = (
         np.concatenate([split[name] for split in cache.splits])

@@ -11,8 +11,8 @@ import numpy as np
 
 from reidprep.cache import format as fmt
 from reidprep.cache.format import Provenance, Rows
-from reidprep.files import digest
-from reidprep.hdf5 import reading
+from reidprep.support.files import digest
+from reidprep.support.hdf5 import reading
 
 
 class Split:
@@ -35,6 +35,7 @@ class Split:
 
     @property
     def nbytes(self) -> int:
+        """The size of every row's pictures and boxes, uncompressed."""
         return sum(self._columns[name].nbytes for name in Rows._fields)
 
     def rows(self, indices: Sequence[int] | np.ndarray) -> Rows:
@@ -49,6 +50,13 @@ class Split:
 
 
 class Cache:
+    """An open cache. Use it in a `with` block.
+
+    Attributes:
+        train: Its train rows, and `query` and `gallery` likewise. `splits` has all three.
+        provenance: Its root attributes, with those that hold JSON decoded.
+    """
+
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         self.file = fmt.CACHE.open(self.path)
@@ -68,10 +76,12 @@ class Cache:
 
     @property
     def storage_size(self) -> tuple[int, int]:
+        """The height and width of the stored images."""
         return self.file["train/images"].shape[1:3]
 
     @property
     def has_cameras(self) -> bool:
+        """Whether the source said which camera took each image."""
         return any((split["camera_ids"] != fmt.NO_CAMERA).any() for split in self.splits)
 
     @property

@@ -11,6 +11,7 @@ BOX_COLOURS = ("#ffd400", "#00e0ff")
 
 
 def panels(rows: Rows) -> list[Image.Image]:
+    """A strip of four pictures for each row."""
     return [_panel(*row) for row in zip(*rows, strict=True)]
 
 

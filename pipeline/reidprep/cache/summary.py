@@ -6,16 +6,18 @@ import numpy as np
 
 from reidprep.cache.format import CACHE, MIN_MASK_AREA, NO_CAMERA, NO_PERSON
 from reidprep.cache.reader import Cache, Split
-from reidprep.console import printable, table
+from reidprep.support.console import printable, table
 
 HEADINGS = ["split", "images", "people", "cameras", "mask area", "confidence", "empty masks", "empty parts"]
 
 
 def split_table(cache: Cache) -> list[list[str]]:
+    """Headings, and then a line of counts and mask quality for each split that has rows."""
     return [HEADINGS, *(_describe(split) for split in cache.splits if len(split))]
 
 
 def facts(cache: Cache) -> Iterator[tuple[str, str]]:
+    """The provenance, as names and values."""
     provenance = cache.provenance
     yield "data set", f"{provenance['dataset']} ({provenance['layout']})"
     yield "format", f"version {cache.file.attrs[CACHE.marker]}, {cache.path.stat().st_size / 1e6:,.1f} MB"
@@ -29,6 +31,7 @@ def facts(cache: Cache) -> Iterator[tuple[str, str]]:
 
 
 def summary(cache: Cache) -> str:
+    """The table, the facts and the scan's remarks, for a terminal."""
     sections = table(split_table(cache)), "\n".join(f"{name:<17}{value}" for name, value in facts(cache))
     return printable("\n\n".join([*sections, *cache.provenance["remarks"]]))
 

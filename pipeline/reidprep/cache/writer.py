@@ -8,13 +8,13 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from reidprep.arrays import evenly_spaced
 from reidprep.cache import format as fmt
 from reidprep.cache.checksums import seal
 from reidprep.cache.format import Provenance
 from reidprep.cache.reader import Split
 from reidprep.cache.sheets import contact_sheet
-from reidprep.images import Size
+from reidprep.support.arrays import evenly_spaced
+from reidprep.support.images import Size
 
 GZIP_LEVEL = 3
 PREVIEW_ROWS = 18
@@ -26,10 +26,13 @@ def encode_map(pixels: np.ndarray) -> bytes:
 
 
 def decode_map(chunk: bytes, size: Size) -> np.ndarray:
+    """The inverse of `encode_map`."""
     return np.frombuffer(zlib.decompress(chunk), np.uint8).reshape(size)
 
 
 class SplitWriter:
+    """Fills one split's group. `labels` has a list for each of the format's `LABELS`."""
+
     def __init__(
         self, group: h5py.Group, labels: Mapping[str, list], storage_size: Size, preprocessing: Mapping
     ) -> None:
@@ -58,6 +61,7 @@ class SplitWriter:
             column[row] = values[name]
 
     def finish(self) -> None:
+        """Write the numbers, once every row has been given."""
         for name, column in self.numbers.items():
             self.group.create_dataset(name, data=column)
 
@@ -67,6 +71,7 @@ class SplitWriter:
 
 
 def finish_cache(file: h5py.File, path: Path, provenance: Provenance, fcn_weights: bytes) -> None:
+    """Add the provenance, the FCN's weights, the previews and the checksums."""
     file.attrs.update({name: provenance[name] for name in fmt.TEXT_ATTRIBUTES})
     file.attrs.update({name: json.dumps(provenance[name]) for name in fmt.JSON_ATTRIBUTES})
     file.create_dataset(fmt.FCN_WEIGHTS, data=np.frombuffer(fcn_weights, np.uint8))

@@ -9,13 +9,14 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 from torchvision.models.segmentation import FCN_ResNet50_Weights
 
-from reidprep.errors import UserError
 from reidprep.fcn.networks import VOC_CLASSES, CompactFCN, ResNet50FCN
+from reidprep.support.errors import UserError
 
 COCO = FCN_ResNet50_Weights.COCO_WITH_VOC_LABELS_V1
 
 
 def load_fcn(architecture: str, file: Path) -> nn.Module:
+    """A `compact` or `resnet50` segmenter with the weights in `file`, ready for inference."""
     state = _read_state(file)
     state = {name: value for name, value in state.items() if not name.startswith("aux_classifier.")}
     classes = len(state.get("classifier.4.bias", range(VOC_CLASSES)))
@@ -31,10 +32,12 @@ def load_fcn(architecture: str, file: Path) -> nn.Module:
 
 
 def serialise(network: nn.Module, dtype: torch.dtype = torch.float32) -> bytes:
+    """The network's weights as the bytes of a safetensors file."""
     return save({name: value.cpu().contiguous() for name, value in network.to(dtype).state_dict().items()})
 
 
 def download_coco() -> Path:
+    """The file of torchvision's FCN-ResNet-50 weights, which is fetched on first use."""
     file = Path(torch.hub.get_dir(), "checkpoints", COCO.url.rpartition("/")[2])
     try:
         COCO.get_state_dict(check_hash=True, weights_only=True)

@@ -5,13 +5,14 @@ import torch
 from torch import Tensor, nn
 from torchvision.models.segmentation import fcn_resnet50
 
-from reidprep.tensors import normalise, resize
+from reidprep.support.tensors import normalise, resize
 
 CROP_SIZE = (128, 64)
 VOC_CLASSES, VOC_PERSON = 21, 15
 
 
 def conv_block(inputs: int, outputs: int) -> nn.Sequential:
+    """A 3 x 3 convolution, a batch norm and a ReLU."""
     convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
@@ -29,6 +30,7 @@ class CompactFCN(nn.Module):
         self.logit = nn.Conv2d(width, 1, 1)
 
     def forward(self, images: Tensor) -> Tensor:
+        """N x 3 x H x W in [0, 1] to a person logit for each pixel, N x 1 x h x w."""
         stages = reversed(self.encoder(normalise(resize(images, CROP_SIZE))))
         features, *finer = (skip(stage) for skip, stage in zip(self.skips, stages, strict=True))
         for block, detail in zip(self.blocks, finer, strict=True):
@@ -46,6 +48,7 @@ class ResNet50FCN(nn.Module):
         self.person = VOC_PERSON if classes == VOC_CLASSES else classes - 1
 
     def forward(self, images: Tensor) -> Tensor:
+        """N x 3 x H x W in [0, 1] to a person logit for each pixel, N x 1 x h x w."""
         scores = self.classifier(self.backbone(normalise(resize(images, (256, 128))))["out"])
         before, person, after = scores.tensor_split([self.person, self.person + 1], dim=1)
         if scores.shape[1] == 1:
@@ -71,6 +74,7 @@ class Teacher(nn.Module):
         self.logit = nn.Sequential(conv_block(width, width), conv_block(width, width), nn.Conv2d(width, 1, 1))
 
     def forward(self, images: Tensor) -> Tensor:
+        """N x 3 x H x W in [0, 1] to a person logit for each pixel, N x 1 x h x w."""
         images = normalise(images)
         coarse = self.unfold(torch.cat(self.encoder(resize(images, self.size)), 1))
         return self.logit(resize(coarse, images.shape[-2:]) + self.detail(images))

@@ -8,10 +8,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from reidprep.errors import UserError
 from reidprep.fcn.networks import CROP_SIZE
-from reidprep.images import is_image_name, open_image, to_rgb
-from reidprep.tensors import to_unit
+from reidprep.support.errors import UserError
+from reidprep.support.images import is_image_name, open_image, to_rgb
+from reidprep.support.tensors import to_unit
 
 Crop = tuple[np.ndarray, np.ndarray]  # H x W x 3 pixels and an H x W mask, both uint8
 MIN_SCORED_HEIGHT = 100
@@ -19,6 +19,8 @@ MIN_SCORED_HEIGHT = 100
 
 @dataclass(frozen=True)
 class Person:
+    """One labelled person in a scene."""
+
     scene: Image.Image
     mask: Image.Image  # 255 on this person alone
     everyone: Image.Image  # 255 on every person in the scene
@@ -26,6 +28,7 @@ class Person:
 
     @property
     def height(self) -> int:
+        """Of their box, in pixels."""
         return self.box[3] - self.box[1]
 
     def crop(self, scale: float = 1.05, aspect: float = 0.4, shift: tuple[float, float] = (0, 0)) -> Crop:

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from reidprep.console import say, track
 from reidprep.fcn.networks import CROP_SIZE, CompactFCN, Teacher
 from reidprep.fcn.scenes import Crop, read_people, stack
-from reidprep.images import open_image, to_rgb
-from reidprep.precision import loss_scaler, mixed_precision
-from reidprep.tensors import resize, to_unit
+from reidprep.support.console import say, track
+from reidprep.support.images import open_image, to_rgb
+from reidprep.support.precision import loss_scaler, mixed_precision
+from reidprep.support.tensors import resize, to_unit
 
 TEACHER_BATCH = 16
 LABELLED_PER_BATCH, MODEL_LABELLED_PER_BATCH = 20, 12
@@ -58,6 +58,7 @@ def train_fcn(
 
 
 def mean_iou(network: nn.Module, crops: list[Crop]) -> float:
+    """The mean overlap of the network's masks with the crops' true ones."""
     images, masks = stack(crops)
     found, true = torch.cat([_predict(network, batch) for batch in images.split(32)]) > 0.5, masks > 0.5
     return ((found & true).sum((1, 2, 3)) / (found | true).sum((1, 2, 3))).mean().item()

@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from reidprep.errors import UserError
 from reidprep.settings import DataSet
+from reidprep.support.errors import UserError
 
 BUNDLED = Path(__file__).with_name("compact.safetensors")
 
 
 def weights_file(dataset: DataSet) -> Path:
+    """The user's own file, or else the usual one for the architecture."""
     if dataset.fcn_weights:
         if not dataset.fcn_weights.is_file():
             raise UserError(f"fcn_weights names {dataset.fcn_weights}, which does not exist.")

@@ -5,11 +5,13 @@ from typing import NamedTuple
 from torch import Tensor, nn
 
 from reidprep.cache.format import MIN_MASK_AREA
-from reidprep.images import Size
-from reidprep.tensors import resize, to_unit
+from reidprep.support.images import Size
+from reidprep.support.tensors import resize, to_unit
 
 
 class Segmentation(NamedTuple):
+    """What the FCN made of some images."""
+
     masks: Tensor  # N x H x W, boolean; the whole frame where the FCN found nobody
     area: Tensor  # N, the share of the frame that the FCN marked
     confidence: Tensor  # N, the IoU that the FCN's own probabilities predict for its mask

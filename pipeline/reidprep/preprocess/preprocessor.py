@@ -8,11 +8,13 @@ from reidprep.fcn.loading import load_fcn
 from reidprep.preprocess.boxes import part_boxes
 from reidprep.preprocess.edges import person_edges
 from reidprep.preprocess.masks import Segmentation, segment
-from reidprep.settings import Parameters
+from reidprep.settings import PreprocessSettings
 
 
 class Preprocessor(nn.Module):
-    def __init__(self, parameters: Parameters, fcn_weights: Path) -> None:
+    """Does to raw pixels what the pipeline did to a cache's, given that cache's settings and FCN."""
+
+    def __init__(self, parameters: PreprocessSettings, fcn_weights: Path) -> None:
         super().__init__()
         self.settings = parameters
         self.fcn = load_fcn(parameters.fcn, fcn_weights)

@@ -7,14 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from reidprep.cache.format import CACHE, NO_CAMERA, NO_PERSON, SPLITS
+from reidprep.cache.reader import Cache
+from reidprep.cache.summary import split_table
 from reidprep.cache.writer import SplitWriter, finish_cache
-from reidprep.console import printable, track
-from reidprep.errors import UserError
 from reidprep.shards.manifest import Entry, read_entries, read_plan
 from reidprep.shards.store import Store
+from reidprep.support.console import printable, say, table, track
+from reidprep.support.errors import UserError
 
 
-def assemble(manifest: Path) -> Path:
+def assemble(manifest: Path) -> None:
+    """Write the cache that `manifest` plans, from shards that have all been processed."""
     plan = read_plan(manifest)
     rows = read_entries(manifest, plan)
     if not all(map(plan.store.is_processed, plan.shards)):
@@ -38,7 +41,8 @@ def assemble(manifest: Path) -> Path:
         for writer in writers:
             writer.finish()
         finish_cache(file, plan.cache, plan.provenance, plan.store.fcn_weights.read_bytes())
-    return plan.cache
+    with Cache(plan.cache) as cache:
+        say(f"Wrote {cache.path}\n{table(split_table(cache))}")
 
 
 def _numbered(labels: Iterable[str]) -> dict[str, int]:

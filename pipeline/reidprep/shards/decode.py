@@ -6,13 +6,13 @@ from statistics import median
 import numpy as np
 from joblib import Parallel, delayed
 
-from reidprep.arrays import evenly_spaced
-from reidprep.console import track
-from reidprep.errors import UserError
-from reidprep.files import digest
-from reidprep.images import Size, image_hash, open_image, to_rgb
 from reidprep.shards.store import Layer, Places
 from reidprep.sources.tree import Tree
+from reidprep.support.arrays import evenly_spaced
+from reidprep.support.console import track
+from reidprep.support.errors import UserError
+from reidprep.support.files import digest
+from reidprep.support.images import Size, image_hash, open_image, to_rgb
 
 SMALL_CROPS = (128, 64)
 IMAGES_TO_JUDGE_SIZE = 33

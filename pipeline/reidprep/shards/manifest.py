@@ -11,11 +11,11 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from reidprep.cache.format import JSON_ATTRIBUTES, TEXT_ATTRIBUTES, Provenance
-from reidprep.errors import UserError
-from reidprep.files import check_replaceable, digest, replacing
-from reidprep.images import Size
-from reidprep.settings import Preprocessing
+from reidprep.settings import PinnedSettings
 from reidprep.shards.store import Store
+from reidprep.support.errors import UserError
+from reidprep.support.files import check_replaceable, digest, replacing
+from reidprep.support.images import Size
 
 MARK = b'{"cache": '
 
@@ -33,17 +33,21 @@ class Entry(NamedTuple):
 
 
 class Plan(BaseModel):
+    """The cache to write, and the shards that hold its rows."""
+
     cache: Path
     storage_size: Size
     shards: list[str]
     provenance: Provenance
 
     @cached_property
-    def preprocessing(self) -> Preprocessing:
-        return Preprocessing(**self.provenance["preprocessing"])
+    def preprocessing(self) -> PinnedSettings:
+        """The settings to process the shards by."""
+        return PinnedSettings(**self.provenance["preprocessing"])
 
     @cached_property
     def store(self) -> Store:
+        """Where the shards are."""
         return Store(self.cache, self.storage_size, self.preprocessing, self.provenance["libraries"])
 
 
@@ -55,12 +59,14 @@ def check_manifest_replaceable(path: Path, cache: Path) -> None:
 
 
 def write_manifest(path: Path, plan: Plan, entries: Iterable[Entry]) -> None:
+    """Replace `path` with a plan and its rows."""
     with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
         print(json.dumps(plan.model_dump(mode="json")), file=file)
         file.writelines(f"{json.dumps(entry)}\n" for entry in entries)
 
 
 def read_plan(path: Path) -> Plan:
+    """The first line alone, which is all that processing needs."""
     with path.open("rb") as file, _reading(path):
         plan = Plan.model_validate(json.loads(file.readline()))
         if not plan.provenance.keys() >= {*TEXT_ATTRIBUTES, *JSON_ATTRIBUTES} or not plan.store.folder.is_dir():

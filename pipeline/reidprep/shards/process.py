@@ -8,16 +8,16 @@ import torch
 from torch import Tensor, nn
 
 from reidprep.cache.writer import decode_map, encode_map
-from reidprep.console import track
-from reidprep.devices import DeviceName, announce_device
 from reidprep.fcn.loading import load_fcn
-from reidprep.files import locked
-from reidprep.precision import exact_inference
 from reidprep.preprocess.boxes import part_boxes
 from reidprep.preprocess.edges import person_edges
 from reidprep.preprocess.masks import segment
 from reidprep.shards.manifest import Plan
 from reidprep.shards.store import joined
+from reidprep.support.console import track
+from reidprep.support.devices import DeviceName, announce_device
+from reidprep.support.files import locked
+from reidprep.support.precision import exact_inference
 
 BATCH_SIZES = {"cpu": 8, "cuda": 128, "mps": 32}
 
@@ -35,9 +35,11 @@ class ShardProcessor:
 
     @cached_property
     def fcn(self) -> nn.Module:
+        """Loaded only if a shard needs masks."""
         return load_fcn(self.settings.fcn, self.store.fcn_weights).to(self.device)
 
     def process_all(self, shards: list[str], label: str) -> None:
+        """Process each shard in turn. One that another job is working on is waited for."""
         for shard in track(shards, label, len(shards)):
             with locked(self.store.folder / shard):
                 self._process(shard)

@@ -6,8 +6,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from reidprep.files import digest
 from reidprep.shards.store import Layer, Places, Store, joined
+from reidprep.support.files import digest
 
 LAYER_NAME = re.compile(r"(images|masks|edges|boxes)-[0-9a-f]{16}")
 WEIGHTS_NAME = re.compile(r"fcn-[0-9a-f]{16}\.safetensors")

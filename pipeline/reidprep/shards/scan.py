@@ -3,13 +3,9 @@
 import hashlib
 from pathlib import Path
 
-from reidprep.arrays import evenly_spaced
 from reidprep.cache.format import CACHE, SPLITS
 from reidprep.cache.reader import Cache
-from reidprep.console import printable, say, table, warn
-from reidprep.errors import UserError, bullets
 from reidprep.fcn.weights import weights_as_safetensors
-from reidprep.files import digest, locked, write_whole
 from reidprep.settings import DataSet
 from reidprep.shards.decode import SourceImages
 from reidprep.shards.manifest import Entry, Plan, check_manifest_replaceable, write_manifest
@@ -19,6 +15,10 @@ from reidprep.shards.store import Store, library_versions
 from reidprep.sources.checks import check_copies
 from reidprep.sources.recognise import read_source
 from reidprep.sources.records import Listing
+from reidprep.support.arrays import evenly_spaced
+from reidprep.support.console import printable, say, table, warn
+from reidprep.support.errors import UserError, bullets
+from reidprep.support.files import digest, locked, write_whole
 
 SELECTION = {"folder", "pattern", "subset", "test_share", "seed"}
 EXAMPLES_SHOWN = 5

@@ -4,18 +4,19 @@ from pathlib import Path
 
 from reidprep import settings
 from reidprep.cache.reader import Cache
-from reidprep.errors import UserError
 from reidprep.fcn.weights import weights_file
-from reidprep.files import digest, file_sha256
-from reidprep.images import DECODING_VERSION
 from reidprep.settings import DataSet
 from reidprep.shards.store import library_versions
 from reidprep.sources.recognise import read_source
 from reidprep.sources.records import Listing
 from reidprep.sources.tree import Tree
+from reidprep.support.errors import UserError
+from reidprep.support.files import digest, file_sha256
+from reidprep.support.images import DECODING_VERSION
 
 
 def source_stamp(dataset: DataSet, tree: Tree, listing: Listing) -> str:
+    """A hash of the settings and of each file's labels, size and times."""
     return digest(
         settings.PREPROCESSING_VERSION,
         DECODING_VERSION,

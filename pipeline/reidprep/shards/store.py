@@ -16,10 +16,10 @@ from typing import Any
 
 import numpy as np
 
-from reidprep.errors import UserError
-from reidprep.files import digest, replacing
-from reidprep.images import DECODING_VERSION, Size
-from reidprep.settings import Preprocessing
+from reidprep.settings import PinnedSettings
+from reidprep.support.errors import UserError
+from reidprep.support.files import digest, replacing
+from reidprep.support.images import DECODING_VERSION, Size
 
 LIBRARIES = ("reidtrain", "pillow", "torch", "torchvision", "timm", "kornia", "h5py", "numpy")
 
@@ -27,35 +27,45 @@ type Places = dict[str, tuple[str, int]]  # an image's hash to its shard and its
 
 
 def library_versions() -> dict[str, str]:
+    """The installed version of each library that a cache records."""
     return {name: version(name) for name in LIBRARIES}
 
 
 @dataclass(frozen=True)
 class Layer:
+    """One kind of result under one set of settings, with a file of named columns for each shard."""
+
     folder: Path
 
     def file(self, shard: str) -> Path:
+        """Where a shard is, or would be."""
         return self.folder / f"{shard}.npz"
 
     def has(self, shard: str) -> bool:
+        """Whether this layer is done for a shard."""
         return self.file(shard).exists()
 
     def shards(self) -> list[str]:
+        """The names of the shards that it is done for."""
         return sorted(file.stem for file in self.folder.glob("*.npz"))
 
     def save(self, shard: str, **columns: Any) -> None:
+        """Write a shard's columns, whole or not at all."""
         with replacing(self.file(shard)) as partial, partial.open("wb") as stream:
             np.savez(stream, **columns)
 
     def columns(self, shard: str) -> list[str]:
+        """The names of a shard's columns."""
         with self._open(shard) as columns:
             return list(columns)
 
     def load(self, shard: str, name: str) -> np.ndarray:
+        """One column of a shard."""
         with self._open(shard) as columns:
             return columns[name]
 
     def load_chunks(self, shard: str) -> list[np.ndarray]:
+        """A shard's compressed maps, as `joined` stored them."""
         return np.split(self.load(shard, "chunks"), self.load(shard, "ends")[:-1])
 
     @contextmanager
@@ -77,8 +87,10 @@ def joined(chunks: Sequence[bytes]) -> dict[str, np.ndarray]:
 
 
 class Store:
+    """The layers that belong to one cache's current settings."""
+
     def __init__(
-        self, cache: Path, storage_size: Size, preprocessing: Preprocessing, libraries: dict[str, str]
+        self, cache: Path, storage_size: Size, preprocessing: PinnedSettings, libraries: dict[str, str]
     ) -> None:
         self.cache = cache
         self.folder = cache.with_name(f"{cache.stem}.shards")
@@ -100,6 +112,7 @@ class Store:
             self.folder.chmod(mode & ~barred)
 
     def is_processed(self, shard: str) -> bool:
+        """Whether a shard has its masks, edges and boxes."""
         return all(layer.has(shard) for layer in (self.masks, self.edges, self.boxes))
 
     def _layer(self, name: str, *depends_on: Any) -> Layer:

@@ -2,11 +2,11 @@
 
 import re
 
-from reidprep.errors import UserError, bullets
-from reidprep.images import is_image_name
 from reidprep.sources.labels import JUNK
 from reidprep.sources.records import Listing, Record
 from reidprep.sources.tree import Tree, remark_on_left_out
+from reidprep.support.errors import UserError, bullets
+from reidprep.support.images import is_image_name
 
 MARKET_FOLDERS = {"bounding_box_train": "train", "query": "query", "bounding_box_test": "gallery"}
 PERSON_AND_CAMERA = re.compile(r"(-1|\d+)_c(\d+)", re.IGNORECASE)

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from reidprep.cache.format import MAX_TRAINED_SHARE
-from reidprep.errors import UserError, bullets
 from reidprep.sources.benchmarks import MSMT_FOLDERS
 from reidprep.sources.records import Listing, Record, by_person
 from reidprep.sources.splits import can_match
+from reidprep.support.errors import UserError, bullets
 
 
 def check(listing: Listing, source: object) -> list[str]:

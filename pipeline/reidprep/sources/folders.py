@@ -2,12 +2,12 @@
 
 from collections import Counter
 
-from reidprep.errors import UserError, bullets
 from reidprep.sources.benchmarks import NAMING, labelled_by_name
 from reidprep.sources.looks import look_of
 from reidprep.sources.patterns import Pattern
 from reidprep.sources.records import Listing, Record, by_person, split_named
 from reidprep.sources.suggestions import CAMERA_IN_NAME, advice
+from reidprep.support.errors import UserError, bullets
 
 PATTERNS = {1: "*", 2: "{person}/*", 3: "{person}/{camera}/*"}  # by the depth below any split folders
 LAYOUTS = {1: "labelled file names", 2: "person folders", 3: "person and camera folders"}

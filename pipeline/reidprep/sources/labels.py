@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from statistics import median
 
-from reidprep.errors import UserError, bullets
 from reidprep.sources.records import Listing, Record
+from reidprep.support.errors import UserError, bullets
 
 JUNK = "-1"
 NOBODY_IN_PARTICULAR = re.compile(

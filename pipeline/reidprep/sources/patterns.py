@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from reidprep.errors import UserError, bullets
 from reidprep.sources.records import Listing, Record, split_named
+from reidprep.support.errors import UserError, bullets
 
 FIELDS = ("person", "camera", "split")
 TOKEN = re.compile(r"\{[^{}]*\}|\*+|[^{}*]+|[{}]")

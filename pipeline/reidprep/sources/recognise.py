@@ -4,8 +4,6 @@ from collections.abc import Container
 from pathlib import Path
 
 from reidprep.cache.format import SPLITS
-from reidprep.errors import UserError
-from reidprep.images import is_image_name
 from reidprep.settings import DataSet
 from reidprep.sources import splits, table
 from reidprep.sources.benchmarks import read_market_style, read_msmt17
@@ -16,6 +14,8 @@ from reidprep.sources.patterns import Pattern
 from reidprep.sources.records import Listing, split_named
 from reidprep.sources.suggestions import advice
 from reidprep.sources.tree import Archive, Folder, Tree, remark_on_left_out
+from reidprep.support.errors import UserError
+from reidprep.support.images import is_image_name
 
 MARKET_MARKS = {"bounding_box_train", "bounding_box_test"}
 MAX_TABLES_TO_LOOK_INTO = 20

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from reidprep.cache.format import SPLITS
-from reidprep.errors import UserError
+from reidprep.support.errors import UserError
 
 MAX_ROWS = 5_000_000
 

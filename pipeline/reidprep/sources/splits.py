@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
-from reidprep.errors import UserError
-from reidprep.files import digest
 from reidprep.settings import DataSet
 from reidprep.sources.records import Listing, Record, by_person
+from reidprep.support.errors import UserError
+from reidprep.support.files import digest
 
 IMAGES_PER_QUERY = 4  # for people without cameras
 

@@ -3,10 +3,10 @@
 import re
 import shlex
 
-from reidprep.console import printable
-from reidprep.errors import bullets
 from reidprep.sources.looks import look_of
 from reidprep.sources.patterns import Pattern
+from reidprep.support.console import printable
+from reidprep.support.errors import bullets
 
 CAMERA_IN_NAME = re.compile(r"(?:^|[-_ ])c(?:am(?:era)?[-_ ]?)?(\d+)(?=s\d|[-_. ])", re.IGNORECASE)
 

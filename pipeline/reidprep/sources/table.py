@@ -8,11 +8,11 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 
-from reidprep.errors import UserError, bullets
-from reidprep.images import is_image_name
 from reidprep.sources.labels import spelt_two_ways
 from reidprep.sources.records import Listing, Record, limit_rows, split_named
 from reidprep.sources.tree import Tree
+from reidprep.support.errors import UserError, bullets
+from reidprep.support.images import is_image_name
 
 SUFFIXES = (".csv", ".tsv")
 # The titles whose meaning is plain, in lower case and without spaces, dashes or underscores.

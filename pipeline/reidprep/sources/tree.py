@@ -14,10 +14,10 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from reidprep.console import printable, warn
-from reidprep.errors import UserError, bullets
-from reidprep.images import MAX_FILE_BYTES, is_image_name
 from reidprep.sources.records import MAX_ROWS, limit_rows
+from reidprep.support.console import printable, warn
+from reidprep.support.errors import UserError, bullets
+from reidprep.support.images import MAX_FILE_BYTES, is_image_name
 
 MAX_UNPACKED_BYTES = 2**40
 CLUTTER = {"__MACOSX", "@eaDir"}
@@ -44,9 +44,11 @@ class Tree(ABC):
         return sorted(names)
 
     def names(self) -> list[str]:
+        """Every file's name, in order."""
         return [name.removeprefix(self.prefix) for name in self._every_name if name.startswith(self.prefix)]
 
     def descend(self, folder: str) -> None:
+        """Make names relative to `folder`, and leave out the files beyond it."""
         self.prefix += folder.strip("/") + "/"
 
     def read(self, name: str) -> bytes:
@@ -63,6 +65,7 @@ class Tree(ABC):
             raise UserError(getattr(error, "strerror", None) or f"cannot be unpacked ({error})") from None
 
     def read_text(self, name: str) -> str:
+        """A file in UTF-8, UTF-16 or Windows-1252."""
         try:
             text = from_bytes(self.read(name), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
         except UserError as error:
@@ -90,6 +93,8 @@ class Tree(ABC):
 
 
 class Folder(Tree):
+    """A folder on disk."""
+
     def _walk(self) -> Iterator[str]:
         return walk(self.path)
 

@@ -10,18 +10,19 @@ from uuid import uuid4
 
 from pydantic import Field, PrivateAttr
 
-from reidprep.console import say
-from reidprep.errors import UserError
 from reidprep.settings import DataSet
 from reidprep.shards.stamp import is_up_to_date
-from reidprep.validation import Settings
-from reidprep.workflow.gpus import jobs_that_fit
+from reidprep.support.console import say
+from reidprep.support.errors import UserError
+from reidprep.support.validation import Settings
+from reidprep.workflow.jobs import MAX_JOBS, jobs_that_fit
 
-MAX_JOBS = 16  # each pays for importing torch
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_]+$")]
 
 
 class Config(Settings):
+    """What `config/config.yaml` and `--config` may say about preparing."""
+
     raw: Path = Path("data/raw")  # sources are relative to this
     caches: Path = Path("data")
     datasets: dict[Name, DataSet]
@@ -29,20 +30,11 @@ class Config(Settings):
     device: str | None = None
     replace: bool = False  # whether a cache that holds another source may be started afresh
 
-    # For `train_NAME` and `ablate_NAME`.
-    runs: Path = Path("runs")
-    recipe: str = "default"
-    set: list[str] = []
-    seeds: list[int] = Field([0, 1], min_length=1)
-    control: bool = False
-
-    # `reidprep prepare --out` may name any file.
-    out: Path | None = None
-
     _pending: dict[str, list[str]] = PrivateAttr(default_factory=dict)
 
     @classmethod
     def of_workflow(cls, values: dict[str, Any]) -> Self:
+        """The checked config. A mistake ends Snakemake with a message, and no traceback."""
         try:
             return cls.checked(values, "The config has a mistake")
         except UserError as error:
@@ -54,12 +46,15 @@ class Config(Settings):
         return f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid4().hex[:6]}"
 
     def job_file(self, name: str, step: str) -> str:
+        """The file that marks a step as done in this run."""
         return f"logs/{name}/{self.invocation}/{step}"
 
     def cache(self, name: str) -> Path:
-        return self.out or self.caches / f"{name}.h5"
+        """Where a data set's cache goes."""
+        return self.caches / f"{name}.h5"
 
     def dataset(self, name: str) -> DataSet:
+        """A data set's settings, with its source under `raw`."""
         dataset = self.datasets[name]
         return dataset.model_copy(update={"source": self.raw / dataset.source})
 
@@ -74,10 +69,10 @@ class Config(Settings):
             return self.jobs
         if resources.nodes:
             return min(resources.nodes, MAX_JOBS)
-        room = jobs_that_fit(self.datasets[name].fcn, self.device) or MAX_JOBS
-        return min(resources.cores or 1, room, MAX_JOBS)
+        return jobs_that_fit(resources.cores or 1, self.datasets[name].fcn, self.device)
 
     def scan_arguments(self, name: str) -> list[str]:
+        """Those settings as the arguments of `reidprep scan`."""
         values = self.dataset(name).model_dump(mode="json", exclude_defaults=True, exclude={"where_to_get"})
         source = Path(values.pop("source")).absolute()
         settings = [f"--set={key}={json.dumps(value, ensure_ascii=False)}" for key, value in values.items()]

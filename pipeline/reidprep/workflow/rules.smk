@@ -1,11 +1,12 @@
-"""Images to a cache: scan, process the shards in parallel, assemble. Each rule is one reidprep command."""
+"""Images to a cache: scan, process the shards in parallel, assemble. Each rule is one reidprep command.
+
+The Snakefile that includes this defines `settings`, a `reidprep.workflow.config.Config`.
+"""
 
 import sys
 
 from reidprep.workflow import RULES
-from reidprep.workflow.config import Config
 
-settings = Config.of_workflow(config)
 REIDPREP = [sys.executable, "-m", "reidprep"]
 ENVIRONMENT = str(RULES.with_name("environment.yaml"))
 

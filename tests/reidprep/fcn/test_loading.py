@@ -6,10 +6,10 @@ import torch
 from torchvision.models.segmentation import fcn_resnet50
 
 from helpers import scan_error
-from reidprep.errors import UserError
 from reidprep.fcn.loading import load_fcn
 from reidprep.fcn.weights import BUNDLED
-from reidprep.tensors import normalise
+from reidprep.support.errors import UserError
+from reidprep.support.tensors import normalise
 
 
 def test_torchvisions_fcn_loads_from_a_local_file_and_person_is_class_15(tmp_path):

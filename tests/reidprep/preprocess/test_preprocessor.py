@@ -7,7 +7,7 @@ from torchvision.transforms.functional import normalize
 
 from reidprep.fcn.weights import BUNDLED
 from reidprep.preprocess.preprocessor import Preprocessor
-from reidprep.settings import Parameters
+from reidprep.settings import PreprocessSettings
 from reidprep.synthetic import draw_pedestrian
 
 DRAWN = [draw_pedestrian(person, person) for person in range(8)]
@@ -16,7 +16,7 @@ PIXELS = torch.from_numpy(np.stack([picture for picture, _ in DRAWN]))
 
 @pytest.fixture(scope="module")
 def preprocess():
-    return torch.no_grad()(Preprocessor(Parameters(), BUNDLED))
+    return torch.no_grad()(Preprocessor(PreprocessSettings(), BUNDLED))
 
 
 def test_the_bundled_fcn_is_small_and_finds_people(preprocess):

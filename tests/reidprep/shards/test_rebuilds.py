@@ -16,14 +16,14 @@ from safetensors.torch import load_file, save_file
 from helpers import assert_same_rows, contents, draw, prepare, reidprep, scan_error
 from reidprep import settings
 from reidprep.cache.reader import Cache
-from reidprep.errors import UserError
 from reidprep.fcn.weights import BUNDLED
 from reidprep.shards import prune
 from reidprep.shards.assemble import assemble
 from reidprep.shards.stamp import is_up_to_date
 from reidprep.shards.store import Layer
+from reidprep.support.errors import UserError
+from reidprep.support.validation import assign
 from reidprep.synthetic import write_pedestrians
-from reidprep.validation import assign
 
 LAYERS = ("images", "masks", "edges", "boxes")
 

@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from helpers import listing_of, touch
-from reidprep.errors import UserError
 from reidprep.sources import benchmarks
+from reidprep.support.errors import UserError
 
 MARKET = [
     "bounding_box_train/0002_c1s1_000451_03.jpg",

@@ -3,7 +3,7 @@
 import pytest
 
 from helpers import listing_of, touch
-from reidprep.errors import UserError
+from reidprep.support.errors import UserError
 
 
 @pytest.fixture(params=["folders", "pattern", "list"])

@@ -8,8 +8,8 @@ from contextlib import suppress
 import pytest
 
 from helpers import listing_of, prepare, touch
-from reidprep.errors import UserError
 from reidprep.sources.patterns import Pattern
+from reidprep.support.errors import UserError
 
 TRIES = int(os.environ.get("FUZZ", 1500))
 

@@ -1,9 +1,9 @@
 import pytest
 
 from helpers import listing_of, touch
-from reidprep.errors import UserError
 from reidprep.sources import records
 from reidprep.sources.records import Record
+from reidprep.support.errors import UserError
 
 CLEAN = "path,person,camera,split\nin/a.jpg,Zoë,door,train\nin/é.jpg,Bob,door,query\nin/c d.jpg,Bob,hall,gallery\n"
 EXPECTED = [

@@ -3,8 +3,8 @@ import zipfile
 import pytest
 
 from helpers import draw, listing_of, scan_error
-from reidprep.errors import UserError
 from reidprep.sources import tree
+from reidprep.support.errors import UserError
 
 
 def zipped(path, entries):

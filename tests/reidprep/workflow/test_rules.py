@@ -10,7 +10,9 @@ import pytest
 import yaml
 
 from helpers import ROOT, TINY, assert_same_rows, contents, finish, kill_when, prepare, reidprep, start
+from reidprep import UserError
 from reidprep.synthetic import write_pedestrians
+from reidprep.workflow import direct
 
 
 @pytest.fixture
@@ -103,6 +105,18 @@ def test_prepare_works_from_any_folder_and_with_awkward_paths(few, tmp_path):
     finish(start("reidprep", "prepare", "in $x {b}", "--out", "my {c} '.h5", "--set=parts=4", "--cores=1", cwd=folder))
     assert contents(folder / "my {c} '.h5")["train/part_boxes"].shape == (9, 4, 4)
     assert len(list(folder.iterdir())) == 3
+
+
+def test_prepare_from_python_returns_the_cache_and_raises_what_a_job_fails_with(few, tmp_path, caplog):
+    with pytest.raises(UserError, match="no device 'gpu'"):
+        direct.prepare(few, tmp_path / "c.h5", device="gpu")
+    with pytest.raises(UserError, match="Did you mean 'parts'"):
+        direct.prepare(few, tmp_path / "c.h5", part=6)
+    assert direct.prepare(str(few), tmp_path / "c.h5", shard_size=4, parts=6) == tmp_path / "c.h5"
+    prepare(few, tmp_path / "by_steps.h5", "parts=6")
+    assert_same_rows(tmp_path / "c.h5", tmp_path / "by_steps.h5")
+    direct.prepare(few, tmp_path / "c.h5", parts=6)
+    assert "up to date" in caplog.messages[-1]
 
 
 def test_prepare_reports_a_broken_image_briefly(few, tmp_path):

@@ -5,12 +5,10 @@ import timm
 import torch
 from safetensors.torch import save_file
 
-from helpers import TINY_OPTIONS, random_inputs, reidtrain, tiny_recipe
-from reidprep.errors import UserError
+from helpers import TINY_OPTIONS, objective_of, random_inputs, reidtrain, tiny_recipe
+from reidprep.support.errors import UserError
 from reidtrain import Embedder
 from reidtrain.backbones.create import Blueprint, create_backbone
-from reidtrain.network.network import Network
-from reidtrain.training.losses import Objective
 
 SIZE = (64, 32)
 FAMILIES = [
@@ -28,12 +26,12 @@ FAMILIES = [
 @pytest.mark.parametrize("name", FAMILIES)
 def test_both_modules_learn_on_any_family(name):
     recipe = tiny_recipe(f"model.backbone={name}", "model.efem=true", "model.stages=4")
-    objective = Objective(Network(recipe.model), 2, recipe.loss)
+    objective = objective_of(recipe)
     objective(random_inputs(), torch.tensor([0, 0, 1, 1]))[0].backward()
     efem = objective.network.efem
     assert list(efem.attention) == ["0", "1", "2", "3"]
     assert all(attention.spatial.bias.grad is not None for attention in efem.attention.values())
-    assert objective.network.irem.gru.weight_ih_l0.grad.any()
+    assert objective.network.relation.gru.weight_ih_l0.grad.any()
     layered = [value for layer in efem.image.layers() for value in layer]
     assert sorted(map(id, layered)) == sorted(map(id, efem.image.parameters()))
 

@@ -3,6 +3,7 @@ import torch
 
 from helpers import random_inputs
 from reidtrain.batches.augment import GREY, augment, erase, flip_and_shift, jitter_colours, swap_backgrounds
+from reidtrain.batches.batch import Batch
 from reidtrain.network.inputs import to_inputs
 from reidtrain.recipes.schema import AugmentRecipe
 
@@ -15,7 +16,7 @@ def test_flip_and_shift_keep_image_mask_edges_and_boxes_in_step(seed, step):
     block[:, 4:40, 2:14] = 255
     colours = torch.tensor([1, 2, 3], dtype=torch.uint8)
     rows = block[:, ::step, ::step, None] // 255 * colours, block, block, torch.tensor([[[2, 4, 14, 40]]] * 16)
-    images, masks, edges, boxes = flip_and_shift(rows, flip=0.5, shift=0.2)
+    images, masks, edges, boxes = flip_and_shift(Batch(*rows), flip=0.5, shift=0.2)
     assert torch.equal(images, masks[:, ::step, ::step, None] // 255 * colours) and torch.equal(masks, edges)
     for mask, (box,) in zip(masks, boxes, strict=True):
         ys, xs = mask.nonzero().T.tolist()
@@ -24,12 +25,12 @@ def test_flip_and_shift_keep_image_mask_edges_and_boxes_in_step(seed, step):
 
 
 def test_with_everything_off_training_sees_what_inference_sees(train_split):
-    rows = [torch.from_numpy(column) for column in train_split.rows(range(4))]
+    rows = Batch(*map(torch.from_numpy, train_split.rows(range(4))))
     off = AugmentRecipe(flip=0, shift=0, jitter=0, erase=0, swap_background=0)
     torch.testing.assert_close(augment(rows, off, (96, 48)), to_inputs(rows, (96, 48)))
     before = [column.clone() for column in rows]
     augment(rows, AugmentRecipe(erase=1), (96, 48))
-    torch.testing.assert_close(rows, before)
+    torch.testing.assert_close(list(rows), before)
 
 
 def test_erasing_clears_the_edges_under_it_and_nowhere_else():

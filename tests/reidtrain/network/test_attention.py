@@ -37,3 +37,14 @@ def test_equations_4_to_6(form, scale, slope):
 def test_attention_starts_as_the_identity(form):
     x = torch.randn(2, 5, 6, 4)
     assert torch.equal(HybridAttention(5, 3, form)(x, torch.randn(2, 3, 6, 4)), x)
+
+
+@pytest.mark.parametrize(("form", "stopped"), [("gentle", True), ("paper", False)])
+def test_gentle_gates_send_no_gradient_back_into_the_features(form, stopped):
+    module = HybridAttention(5, 3, form).eval()
+    for parameter in (*module.channel.parameters(), *module.spatial.parameters()):
+        parameter.data.normal_(std=0.3)
+    x, edges = torch.rand(2, 5, 6, 4).add(1).requires_grad_(), torch.randn(2, 3, 3, 2, requires_grad=True)
+    gated = module(x, edges)
+    gated.sum().backward()
+    assert torch.allclose(x.grad, gated / x, atol=1e-5) == stopped and edges.grad.any()

@@ -8,7 +8,7 @@ import pytest
 from reidtrain.galleries.gallery import InMemory
 from reidtrain.galleries.search import rank
 from reidtrain.inference.embedder import Embedded
-from reidtrain.retrieval.calibrate import Labelled, calibrate
+from reidtrain.retrieval.calibrate import Labelled, set_thresholds
 
 WIDTH = 96
 
@@ -35,7 +35,9 @@ def calibration():
     home, people = Site(0), np.arange(1000)
     queries, seen = home.queries(people), people.repeat(3)
     gallery = Labelled(home.see(seen), seen, np.ones(len(seen)))
-    return calibrate(Labelled(queries.vectors, people, np.zeros(1000)), queries.upside_down, gallery, 0.05, "m", "c")
+    return set_thresholds(
+        Labelled(queries.vectors, people, np.zeros(1000)), queries.upside_down, gallery, 0.05, "m", "c"
+    )
 
 
 def verdicts(calibration, queries, gallery):

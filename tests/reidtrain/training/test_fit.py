@@ -12,22 +12,25 @@ from helpers import (
     draw,
     finish,
     kill_when,
+    objective_of,
     prepare,
     random_inputs,
     reidtrain,
     start,
     tiny_recipe,
 )
-from reidprep.files import locked
-from reidprep.precision import mixed_precision
+from reidprep.cache.reader import Cache
+from reidprep.support.files import locked
+from reidprep.support.precision import mixed_precision
 from reidtrain import Embedder
+from reidtrain.batches.joined import JoinedRows
 from reidtrain.network.inputs import to_inputs
-from reidtrain.network.network import Network
 from reidtrain.retrieval import whitening
-from reidtrain.runs import Run
-from reidtrain.training.loop import MIN_SPREAD, Trainer
-from reidtrain.training.losses import READINGS, Objective
+from reidtrain.runs.folder import Run
+from reidtrain.training.loop import Trainer
 from reidtrain.training.processes import Processes
+from reidtrain.training.recorder import MIN_SPREAD
+from reidtrain.training.rows import LabelledRows
 
 
 def fit(cache, *options, ok=True):
@@ -97,17 +100,17 @@ def test_a_broken_run_stops_and_keeps_the_last_good_state(cache, tmp_path, monke
 
 def test_dropout_does_not_hide_a_collapse():
     recipe = tiny_recipe(name="paper")
-    objective = Objective(Network(recipe.model), 2, recipe.loss)
+    objective = objective_of(recipe)
     objective.network.fuse.norm.weight.data.zero_()
     objective.network.fuse.norm.bias.data.fill_(1)
-    assert objective(random_inputs(), torch.tensor([0, 0, 1, 1]))[1][READINGS.index("spread")] < MIN_SPREAD
+    assert objective(random_inputs(), torch.tensor([0, 0, 1, 1]))[1][-1] < MIN_SPREAD
 
 
 def test_one_collapsed_head_among_seven_is_caught():
     recipe = tiny_recipe()
-    objective = Objective(Network(recipe.model), 2, recipe.loss)
+    objective = objective_of(recipe)
     objective.network.local.heads[2][1].weight.data.zero_()
-    assert objective(random_inputs(), torch.tensor([0, 0, 1, 1]))[1][READINGS.index("spread")] < MIN_SPREAD
+    assert objective(random_inputs(), torch.tensor([0, 0, 1, 1]))[1][-1] < MIN_SPREAD
 
 
 def test_fine_tuning_on_other_people_without_cameras_and_a_tiny_gallery(run, tmp_path):
@@ -117,6 +120,9 @@ def test_fine_tuning_on_other_people_without_cameras_and_a_tiny_gallery(run, tmp
     frozen = ["--set=optimiser.backbone_rate=0", "--epochs=1"]
     result = reidtrain("fit", "--cache", cache, "--init", run, *frozen, "--out", tmp_path / "tuned")
     assert "only the query image itself" in result.stderr
+    assert "before tuning" in result.stdout and "after tuning" in result.stdout
+    untuned = json.loads(reidtrain("evaluate", "--model", run, "--cache", cache, "--json").stdout)
+    assert Run(tmp_path / "tuned").metrics["before"] == untuned
     query, *gallery = Embedder.load(tmp_path / "tuned")([source / "query", source / "gallery"])
     right, wrong = (query @ vector for vector in gallery)
     assert json.loads((tmp_path / "tuned/metrics.json").read_text())["mAP"] == (1 if right > wrong else 0.5)
@@ -130,8 +136,7 @@ def test_fine_tuning_on_other_people_without_cameras_and_a_tiny_gallery(run, tmp
 RECORD_WEIGHTS = """
 import os, torch
 from reidtrain.cli import main
-from reidtrain.training.loop import MIN_SPREAD, Trainer
-from reidtrain.training.losses import READINGS, Objective
+from reidtrain.training.loop import Trainer
 
 train = Trainer.train
 def train_and_record(self):
@@ -165,14 +170,17 @@ def test_two_ranks_agree_write_once_evaluate_as_one_and_resume(cache, tmp_path):
 
 
 @pytest.fixture
-def trainer(train_split, tmp_path):
+def trainer(cache, tmp_path):
     recipe = tiny_recipe(name="default")
-    return Trainer(Network(recipe.model), train_split, recipe, Run(tmp_path), Processes(torch.device("cpu")))
+    with Cache(cache) as opened:
+        rows = LabelledRows(JoinedRows([opened]))
+        yield Trainer(objective_of(recipe, rows.people), rows, recipe, Run(tmp_path), Processes(torch.device("cpu")))
 
 
 def first_batch(trainer):
-    indices = trainer.sampler.epoch(0)
-    return next(trainer.loader.batches(indices[:1])), torch.from_numpy(trainer.labels[indices[0]])
+    labels = trainer.rows.labels(0)
+    indices = trainer.sampler(labels, 1).epoch(0)
+    return next(trainer.loader.batches(indices)), torch.from_numpy(labels[indices[0]])
 
 
 def test_a_step_never_waits_for_the_device(trainer):

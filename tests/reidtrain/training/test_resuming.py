@@ -7,12 +7,12 @@ import torch
 from torch import distributed
 
 from helpers import TINY_OPTIONS, assert_same_weights, reidtrain
-from reidprep import precision
-from reidprep.errors import UserError
+from reidprep.support import precision
+from reidprep.support.errors import UserError
 from reidtrain.batches import loader
-from reidtrain.runs import Run
-from reidtrain.tensor_files import read_tensors
-from reidtrain.training import checkpoint, loop, progress
+from reidtrain.runs.folder import Run
+from reidtrain.runs.tensor_files import read_tensors
+from reidtrain.training import checkpoint, loop, progress, recorder
 from reidtrain.training.compiling import compile_if_possible
 from reidtrain.training.processes import joined_processes
 
@@ -50,7 +50,7 @@ def test_a_run_cut_within_an_epoch_resumes_to_the_same_weights_and_log(cache, tm
     with monkeypatch.context() as patch:
         fail_at_step(patch, 7, KeyboardInterrupt)
         fit(cache, cut := tmp_path / "cut", *changes, ok=False)
-    saved = read_tensors(Run(cut).state, checkpoint.KIND).about
+    saved = read_tensors(Run(cut).state_file, checkpoint.STATE).about
     assert (len(saved["history"]), saved["steps"], bool(saved["scaler"])) == (1, 1, dtype == torch.float16)
 
     fit(cache, cut, *changes, "--resume", "--set=compile=false", "--set=save_seconds=99")
@@ -60,7 +60,7 @@ def test_a_run_cut_within_an_epoch_resumes_to_the_same_weights_and_log(cache, tm
 
 def test_the_state_is_saved_by_time_and_the_log_counts_the_saving(cache, tmp_path, monkeypatch):
     saves = []
-    monkeypatch.setattr(loop, "save_state", lambda *_: saves.append(time.sleep(1)))
+    monkeypatch.setattr(recorder, "save_state", lambda *_: saves.append(time.sleep(1)))
     fit(cache, tmp_path, "--set=save_seconds=3600")
     assert len(saves) == 1 and Run(tmp_path).history()[-1]["seconds"] > 1
 
@@ -109,6 +109,6 @@ def test_resuming_says_what_it_found(cache, run_copy, tmp_path, caplog):
     typo = ["fit", "--cache", cache, "--resume", "--out", tmp_path / "typo"]
     assert "no run to resume" in reidtrain(*typo, ok=False).stderr
     assert "a new one starts" in reidtrain(*typo, *TINY_OPTIONS, *SHORT).stderr
-    log = Run(run_copy).log
+    log = Run(run_copy).log_file
     log.write_text(log.read_text()[:-40])
     assert len(Run(run_copy).history()) == 11 and "log.csv is cut short" in caplog.text

@@ -14,6 +14,8 @@ type Steer = Callable[[int, Tensor], Tensor]
 
 
 class Features(NamedTuple):
+    """What a backbone makes of some images."""
+
     maps: list[Tensor]  # for each stage, N x C x h x w
     summary: Tensor | None = None  # N x C: the class token, if there is one
 

@@ -9,8 +9,8 @@ import timm
 import torch
 from timm.models import VisionTransformer
 
-from reidprep.errors import UserError
-from reidprep.images import Size
+from reidprep.support.errors import UserError
+from reidprep.support.images import Size
 from reidtrain.backbones.backbone import STAGES, Backbone
 from reidtrain.backbones.staged import Staged
 from reidtrain.backbones.transformer import Transformer

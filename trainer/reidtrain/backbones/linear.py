@@ -1,5 +1,7 @@
 """A linear layer that is quicker at float32 inference on a CPU."""
 
+from typing import override
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -8,6 +10,7 @@ from torch.nn import functional as F
 class QuickLinear(nn.Linear):
     """Sends float32 products to oneDNN. torch would send them to MKL, which runs at half speed on AMD processors."""
 
+    @override
     def forward(self, input: Tensor) -> Tensor:
         suits_onednn = input.is_cpu and input.dtype == torch.float32 and torch.backends.mkldnn.is_available()
         if torch.compiler.is_compiling() or not (suits_onednn and torch.is_inference_mode_enabled()):

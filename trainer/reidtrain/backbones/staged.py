@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, override
 
 import torch
 from timm.layers import BlurPool2d
 from torch import Tensor, nn
 
-from reidprep.images import Size
+from reidprep.support.images import Size
 from reidtrain.backbones.backbone import Backbone, Features, Steer
 
 STRIDED = (nn.Conv2d, nn.AvgPool2d, nn.MaxPool2d, BlurPool2d)
@@ -36,6 +36,7 @@ class Staged(Backbone):
         self.steerable = self._hook_stages(sample)
         self.train()
 
+    @override
     def forward(self, pixels: Tensor, steer: Steer | None = None, masks: Tensor | None = None) -> Features:
         self._steer = steer
         outputs = self.net(self.scaled(pixels))

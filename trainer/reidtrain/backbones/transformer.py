@@ -1,7 +1,7 @@
 """A plain vision transformer, opened up for its class token and so that it can pass over the background."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, override
 
 import torch
 from torch import Tensor, nn
@@ -35,6 +35,7 @@ class Transformer(Backbone):
         self._patches_read = max(1, round(patch_share * net.patch_embed.num_patches))
         self._fusable = [module for module in net.modules() if getattr(module, "fused_attn", False)]
 
+    @override
     def forward(self, pixels: Tensor, steer: Steer | None = None, masks: Tensor | None = None) -> Features:
         net, extra = self.net, self.net.num_prefix_tokens
         tokens = net.norm_pre(net._pos_embed(net.patch_embed(self.scaled(pixels))))  # N x (extra + h w) x C

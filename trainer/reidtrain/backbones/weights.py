@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from timm.models import load_state_dict
 from torch import Tensor, nn
 
-from reidprep.errors import UserError, bullets
+from reidprep.support.errors import UserError, bullets
 
 type Weights = dict[str, Tensor]
 

@@ -3,15 +3,14 @@
 It all happens before the resize to the network's size: stored images often have a quarter of the pixels.
 """
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor
 from torchvision.transforms.v2.functional import rgb_to_grayscale
 
-from reidprep.images import Size
-from reidprep.tensors import resize
-from reidtrain.network.inputs import Inputs, as_stored, resized
+from reidprep.support.images import Size
+from reidprep.support.tensors import resize
+from reidtrain.batches.batch import Batch
+from reidtrain.network.inputs import Inputs, as_stored, mirrored_boxes, resized
 from reidtrain.recipes.schema import AugmentRecipe
 
 ERASED_AREA = (0.02, 0.4)
@@ -19,9 +18,9 @@ ERASED_LOG_ASPECT = 1.2
 GREY = 0.45
 
 
-def augment(rows: Sequence[Tensor], recipe: AugmentRecipe, size: Size) -> Inputs:
-    """`rows` holds images, masks, edges and part boxes, as in a cache."""
-    inputs = as_stored(flip_and_shift(rows, recipe.flip, recipe.shift))
+def augment(batch: Batch, recipe: AugmentRecipe, size: Size) -> Inputs:
+    """A cache's rows as a network's inputs at `size`, each changed at random."""
+    inputs = as_stored(flip_and_shift(batch, recipe.flip, recipe.shift))
     if recipe.swap_background:
         inputs = swap_backgrounds(inputs, recipe.swap_background)
     if recipe.jitter:
@@ -33,22 +32,24 @@ def augment(rows: Sequence[Tensor], recipe: AugmentRecipe, size: Size) -> Inputs
     return resized(erase(inputs, recipe.erase), size)
 
 
-def flip_and_shift(rows: Sequence[Tensor], flip: float, shift: float) -> list[Tensor]:
+def flip_and_shift(batch: Batch, flip: float, shift: float) -> Batch:
     """Mirror some rows, and move each by whole pixels, up to `shift` of the width. The gap is black."""
-    images, masks, edges, boxes = rows
-    (count, height, width, _), device = images.shape, images.device
-    flipped, reach = torch.rand(count, 1, 1, device=device) < flip, round(shift * width)
+    count, height, width, _ = batch.images.shape
+    mask_height, mask_width = batch.masks.shape[1:]
+    device = batch.images.device
+    flipped = torch.rand(count, 1, 1, device=device) < flip
+    reach = round(shift * width)
     dx, dy = torch.randint(-reach, reach + 1, (2, count, 1, 1), device=device)
-    mask_dx, mask_dy = (dx * masks.shape[2] / width).round().long(), (dy * masks.shape[1] / height).round().long()
+    mask_dx = (dx * mask_width / width).round().long()
+    mask_dy = (dy * mask_height / height).round().long()
 
-    xs, ys = boxes[..., 0::2], boxes[..., 1::2]
-    xs = (torch.where(flipped, masks.shape[2] - xs.flip(-1), xs) + mask_dx).clamp(0, masks.shape[2])
-    ys = (ys + mask_dy).clamp(0, masks.shape[1])
-    return [
-        _moved(images.permute(0, 3, 1, 2), flipped, dx, dy).permute(0, 2, 3, 1),
-        *(_moved(maps[:, None], flipped, mask_dx, mask_dy)[:, 0] for maps in (masks, edges)),
-        torch.stack([xs, ys], -1).flatten(2),
-    ]
+    images = _moved(batch.images.permute(0, 3, 1, 2), flipped, dx, dy).permute(0, 2, 3, 1)
+    masks = _moved(batch.masks[:, None], flipped, mask_dx, mask_dy)[:, 0]
+    edges = _moved(batch.edges[:, None], flipped, mask_dx, mask_dy)[:, 0]
+    boxes = torch.where(flipped, mirrored_boxes(batch.boxes, mask_width), batch.boxes)
+    xs = (boxes[..., 0::2] + mask_dx).clamp(0, mask_width)
+    ys = (boxes[..., 1::2] + mask_dy).clamp(0, mask_height)
+    return Batch(images, masks, edges, torch.stack([xs, ys], -1).flatten(2))
 
 
 def swap_backgrounds(inputs: Inputs, chance: float) -> Inputs:
@@ -98,12 +99,20 @@ def erase(inputs: Inputs, chance: float) -> Inputs:
 def _moved(maps: Tensor, flipped: Tensor, dx: Tensor, dy: Tensor) -> Tensor:
     """N x C x H x W maps, each mirrored if `flipped`, and then moved right by `dx` and down by `dy`."""
     count, channels, height, width = maps.shape
-    x, y = torch.arange(width, device=maps.device) - dx, torch.arange(height, device=maps.device) - dy
-    x = torch.where(flipped, width - 1 - x, x)[:, None]
-    maps = maps.gather(3, x.clamp(0, width - 1).expand_as(maps)).mul_(((x >= 0) & (x < width)).byte())
-    first_rows = torch.arange(count * channels, device=maps.device).view(count, channels, 1) * height
-    lines = maps.view(-1, width).index_select(0, (first_rows + y.clamp(0, height - 1)).flatten())
-    return lines.view_as(maps).mul_(((y >= 0) & (y < height)).byte()[..., None])
+    device = maps.device
+
+    from_x = torch.arange(width, device=device) - dx  # N x 1 x W: the column that each one is copied from
+    from_x = torch.where(flipped, width - 1 - from_x, from_x)[:, None]  # N x 1 x 1 x W
+    column_exists = (from_x >= 0) & (from_x < width)
+    maps = maps.gather(3, from_x.clamp(0, width - 1).expand_as(maps))
+    maps.mul_(column_exists.byte())
+
+    from_y = torch.arange(height, device=device) - dy  # N x 1 x H
+    line_exists = (from_y >= 0) & (from_y < height)
+    first_lines = torch.arange(count * channels, device=device).view(count, channels, 1) * height
+    from_lines = first_lines + from_y.clamp(0, height - 1)  # N x C x H, counted through the whole batch
+    lines = maps.view(-1, width).index_select(0, from_lines.flatten())  # whole lines copy far faster than pixels
+    return lines.view_as(maps).mul_(line_exists.byte()[..., None])
 
 
 def _uniform(inputs: Inputs, low: float = 0, high: float = 1) -> Tensor:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from reidprep.cache.reader import Split
+from reidtrain.batches.batch import Batch, RowSource
 
 READ_AHEAD = 3
 RESIDENT_SHARE = 0.5  # of the memory that a step leaves free on a GPU, the most that the training rows may take
@@ -42,27 +42,28 @@ def spare_memory(device: torch.device) -> int:
 class Loader:
     """Batches of uint8 rows. One thread reads one open file, so a rebuilt cache cannot disturb a run."""
 
-    def __init__(self, split: Split, device: torch.device) -> None:
-        self.split, self.device = split, device
+    def __init__(self, source: RowSource, device: torch.device) -> None:
+        self.source, self.device = source, device
         self.seconds_waited = 0.0
         self._copies = torch.cuda.Stream(device) if device.type == "cuda" else None
         self._resident: list[Tensor] = []
 
     def hold_on_device_if_room(self) -> None:
         """Call this after some steps: torch keeps the memory that they took, so what is free is really spare."""
-        if not self._resident and self.split.nbytes < RESIDENT_SHARE * spare_memory(self.device):
+        if not self._resident and self.source.nbytes < RESIDENT_SHARE * spare_memory(self.device):
             self.hold_on_device()
 
     def hold_on_device(self) -> None:
         """Copy every row to the device once, and serve later batches from there."""
-        blocks = in_batches(np.arange(len(self.split)), self.device)
+        blocks = in_batches(np.arange(len(self.source)), self.device)
         for block, rows in zip(blocks, self._streamed(blocks), strict=True):
             if not self._resident:
-                self._resident = [column.new_empty(len(self.split), *column.shape[1:]) for column in rows]
+                self._resident = [column.new_empty(len(self.source), *column.shape[1:]) for column in rows]
             for whole, column in zip(self._resident, rows, strict=True):
                 whole[block[0] : block[-1] + 1] = column
 
-    def batches(self, indices: np.ndarray | list[np.ndarray]) -> Iterator[list[Tensor]]:
+    def batches(self, indices: np.ndarray | list[np.ndarray]) -> Iterator[Batch]:
+        """A batch for each array of row numbers."""
         source = self._gathered(np.asarray(indices)) if self._resident else self._streamed(indices)
         asked = time.perf_counter()
         for rows in source:
@@ -70,11 +71,11 @@ class Loader:
             yield rows
             asked = time.perf_counter()
 
-    def _gathered(self, indices: np.ndarray) -> Iterator[list[Tensor]]:
+    def _gathered(self, indices: np.ndarray) -> Iterator[Batch]:
         for batch in torch.from_numpy(indices).to(self.device):
-            yield [column[batch] for column in self._resident]
+            yield Batch(*(column[batch] for column in self._resident))
 
-    def _streamed(self, indices: Iterable[np.ndarray]) -> Iterator[list[Tensor]]:
+    def _streamed(self, indices: Iterable[np.ndarray]) -> Iterator[Batch]:
         for rows in read_ahead(self._read, indices):
             if self._copies:  # the copy ran on its own stream, and the compute stream now takes the rows over
                 compute = torch.cuda.current_stream(self.device)
@@ -83,9 +84,9 @@ class Loader:
                     column.record_stream(compute)
             yield rows
 
-    def _read(self, indices: np.ndarray) -> list[Tensor]:
-        rows = [torch.from_numpy(column) for column in self.split.rows(indices)]
+    def _read(self, indices: np.ndarray) -> Batch:
+        rows = [torch.from_numpy(column) for column in self.source.rows(indices)]
         if not self._copies:
-            return [column.to(self.device) for column in rows]
+            return Batch(*(column.to(self.device) for column in rows))
         with torch.cuda.device(self.device), torch.cuda.stream(self._copies):
-            return [column.pin_memory().to(self.device, non_blocking=True) for column in rows]
+            return Batch(*(column.pin_memory().to(self.device, non_blocking=True) for column in rows))

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from reidprep.console import printable, say
-from reidprep.errors import UserError, bullets
-from reidprep.files import locked
+from reidprep.support.console import printable, say
+from reidprep.support.errors import UserError, bullets
+from reidprep.support.files import locked
 from reidtrain.galleries.format import Columns, StoredEmbeddings, write_embeddings
 from reidtrain.galleries.locations import are_within, location_of
 

@@ -8,11 +8,11 @@ from typing import Self
 import h5py
 import numpy as np
 
-from reidprep.console import printable
-from reidprep.errors import UserError, bullets
-from reidprep.hdf5 import FileKind, reading
+from reidprep.support.console import printable
+from reidprep.support.errors import UserError, bullets
+from reidprep.support.hdf5 import Hdf5Format, reading
 
-EMBEDDINGS = FileKind("an embeddings file made by `reidtrain embed`", marker="embeddings_version", version=1)
+EMBEDDINGS = Hdf5Format("an embeddings file made by `reidtrain embed`", marker="embeddings_version", version=1)
 BLOCK_BYTES = 256 * 2**20
 LENGTH_TOLERANCE = 2e-4
 

@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import override
 
 import numpy as np
 
-from reidprep.console import printable
-from reidprep.errors import UserError
+from reidprep.support.console import printable
+from reidprep.support.errors import UserError
 from reidtrain.galleries.format import StoredEmbeddings
 from reidtrain.galleries.locations import location_of
 from reidtrain.galleries.origins import Origin
@@ -52,18 +53,23 @@ class InMemory(Gallery):
     def __len__(self) -> int:
         return len(self._vectors)
 
+    @override
     def blocks(self) -> Iterator[np.ndarray]:
         yield self._vectors
 
+    @override
     def take(self, rows: np.ndarray) -> np.ndarray:
         return self._vectors[rows]
 
+    @override
     def has_person(self) -> np.ndarray:
         return self._has_person
 
+    @override
     def path(self, row: int) -> str:
         return printable(str(self._paths[row]))
 
+    @override
     def origin(self, row: int) -> Origin:
         return Origin(str(self._paths[row].absolute()))
 
@@ -79,18 +85,23 @@ class Stored(Gallery):
     def __len__(self) -> int:
         return len(self._file)
 
+    @override
     def blocks(self) -> Iterator[np.ndarray]:
         return self._file.blocks()
 
+    @override
     def take(self, rows: np.ndarray) -> np.ndarray:
         return self._file.take(rows)
 
+    @override
     def has_person(self) -> np.ndarray:
         return self._file.read("has_person")
 
+    @override
     def path(self, row: int) -> str:
         return str(self._file.read("paths", row))
 
+    @override
     def origin(self, row: int) -> Origin:
         location, image_hash, split = (str(self._file.read(n, row)) for n in ("locations", "image_hashes", "splits"))
         location = self._file.locate(location, self.path(row), split)
@@ -109,22 +120,27 @@ class Joined(Gallery):
     def __len__(self) -> int:
         return int(self._starts[-1])
 
+    @override
     def blocks(self) -> Iterator[np.ndarray]:
         for part in self._parts:
             yield from part.blocks()
 
+    @override
     def take(self, rows: np.ndarray) -> np.ndarray:
         owners = self._starts.searchsorted(rows, "right") - 1
         taken = [part.take(rows[owners == index] - self._starts[index]) for index, part in enumerate(self._parts)]
         return np.concatenate(taken)[np.argsort(np.argsort(owners, kind="stable"))]
 
+    @override
     def has_person(self) -> np.ndarray:
         return np.concatenate([part.has_person() for part in self._parts])
 
+    @override
     def path(self, row: int) -> str:
         part, own_row = self._owner(row)
         return part.path(own_row)
 
+    @override
     def origin(self, row: int) -> Origin:
         part, own_row = self._owner(row)
         return part.origin(own_row)

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from reidprep.cache.reader import Cache
-from reidprep.errors import UserError
-from reidprep.images import Size, image_hash
+from reidprep.support.errors import UserError
+from reidprep.support.images import Size, image_hash
 from reidtrain.inference.embedder import Embedder
 from reidtrain.inference.pictures import pixels_of
 

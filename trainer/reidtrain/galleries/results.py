@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from reidprep.console import table
+from reidprep.support.console import table
 from reidtrain.galleries.origins import Origin
 from reidtrain.inference.pictures import Picture
 from reidtrain.retrieval.verdicts import Calibration, Verdict

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from reidprep.arrays import evenly_spaced
-from reidprep.console import printable
-from reidprep.errors import UserError
-from reidprep.files import AnyPath, as_paths
+from reidprep.support.arrays import evenly_spaced
+from reidprep.support.console import printable
+from reidprep.support.errors import UserError
+from reidprep.support.files import AnyPath, as_paths
 from reidtrain.galleries.gallery import Gallery, open_gallery
 from reidtrain.galleries.results import Match, Result, Search
 from reidtrain.inference.calibration import load_calibration

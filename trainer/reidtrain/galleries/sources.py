@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import override
 
 import numpy as np
 
 from reidprep.cache.reader import Cache
-from reidprep.console import printable, track
-from reidprep.errors import UserError
-from reidprep.images import MAX_FILE_BYTES, image_hash
+from reidprep.support.console import printable, track
+from reidprep.support.errors import UserError
+from reidprep.support.images import MAX_FILE_BYTES, image_hash
 from reidtrain.galleries.format import BLANKS, Columns, blank_column
 from reidtrain.galleries.locations import are_within, location_of
 from reidtrain.inference.embedder import Embedded, Embedder
@@ -55,6 +56,7 @@ class ImageFiles(Source):
         self.columns["locations"][:] = list(files)
         self.columns["image_hashes"][:] = [_hash(file) for file in track(self._files, "Hashing", len(files))]
 
+    @override
     def embed(self, rows: np.ndarray) -> Iterator[Embedded]:
         return self._embedder.batches([self._files[row] for row in rows])
 
@@ -84,6 +86,7 @@ class CacheRows(Source):
         columns["has_person"] = np.concatenate([split_shows_person(split) for split in self._splits])
         self.columns = columns
 
+    @override
     def embed(self, rows: np.ndarray) -> Iterator[Embedded]:
         first = 0
         for split in self._splits:
@@ -94,6 +97,7 @@ class CacheRows(Source):
                 done += len(vectors)
             first += len(split)
 
+    @override
     def covers(self, locations: np.ndarray) -> np.ndarray:
         return are_within(locations, self._scopes)
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from reidprep.console import say
-from reidprep.errors import UserError, bullets
-from reidprep.files import locked
+from reidprep.support.console import say
+from reidprep.support.errors import UserError, bullets
+from reidprep.support.files import locked
 from reidtrain.galleries.format import BLANKS, EMBEDDINGS, Columns, StoredEmbeddings, blank_column, write_embeddings
 from reidtrain.galleries.origins import SAME_IMAGE
 from reidtrain.galleries.sources import Source

@@ -1,19 +1,36 @@
 """Keeping a model's verdict thresholds in its run folder."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from reidprep.arrays import evenly_spaced
 from reidprep.cache.reader import Cache
-from reidprep.errors import UserError
-from reidprep.files import write_json
+from reidprep.support.arrays import evenly_spaced
+from reidprep.support.errors import UserError
+from reidprep.support.files import AnyPath, as_path, write_json
 from reidtrain.inference.model import Model
 from reidtrain.inference.presence import split_shows_person
 from reidtrain.inference.scoring import HeldOut
-from reidtrain.migration import current_calibration
 from reidtrain.retrieval import FALSE_MATCH_RATE
-from reidtrain.retrieval.calibrate import MAX_QUERIES, calibrate
+from reidtrain.retrieval.calibrate import MAX_QUERIES, set_thresholds
 from reidtrain.retrieval.verdicts import Calibration
-from reidtrain.runs import read_json
+from reidtrain.runs.folder import read_json
+from reidtrain.runs.migration import current_calibration
+
+if TYPE_CHECKING:  # `fit` calibrates too, and must not load the FCN or kornia
+    from reidtrain.inference.embedder import Embedder
+
+
+def calibrate(embedder: Embedder, cache: AnyPath, false_match_rate: float = FALSE_MATCH_RATE) -> Calibration:
+    """Set a model's verdict thresholds on a cache's test people, and store them in its folder.
+
+    Args:
+        false_match_rate: The share of searches for an absent person that may still give a match.
+    """
+    if not 0 < false_match_rate < 1:
+        raise UserError(f"false_match_rate must lie between 0 and 1, and is {false_match_rate}.")
+    with Cache(as_path(cache, "cache")) as opened:
+        return store_calibration(embedder.model, opened, HeldOut.embed(embedder.model, opened), false_match_rate)
 
 
 def store_calibration(model: Model, cache: Cache, held_out: HeldOut, rate: float = FALSE_MATCH_RATE) -> Calibration:
@@ -24,14 +41,14 @@ def store_calibration(model: Model, cache: Cache, held_out: HeldOut, rate: float
     gallery = held_out.gallery.take(np.flatnonzero(split_shows_person(cache.gallery)))
     turned_over = model.gather(model.split_batches(cache.query, rows, upside_down=True), len(rows))
     upside_down = (query.vectors * turned_over).sum(1)
-    calibration = calibrate(query, upside_down, gallery, rate, model.fingerprint, cache.path.name)
-    write_json(model.run.calibration, calibration.model_dump())
+    calibration = set_thresholds(query, upside_down, gallery, rate, model.fingerprint, cache.path.name)
+    write_json(model.run.calibration_file, calibration.model_dump())
     return calibration
 
 
 def load_calibration(model: Model) -> Calibration | None:
     """None if the model has never been calibrated."""
-    file = model.run.calibration
+    file = model.run.calibration_file
     if not file.exists():
         return None
     values = current_calibration(read_json(file))

@@ -1,21 +1,22 @@
 """Embeddings from raw images, preprocessed exactly as the training cache was."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
 import torch
+from torch import nn
 
 from reidprep.cache.reader import Cache
-from reidprep.console import track
-from reidprep.devices import DeviceName
-from reidprep.errors import UserError, bullets
-from reidprep.files import file_sha256
-from reidprep.precision import exact_inference
 from reidprep.preprocess.preprocessor import Preprocessor
 from reidprep.settings import PREPROCESSING_VERSION
+from reidprep.support.console import track
+from reidprep.support.devices import DeviceName
+from reidprep.support.errors import UserError, bullets
+from reidprep.support.files import AnyPath, file_sha256
+from reidprep.support.precision import exact_inference
+from reidtrain.batches.batch import Batch
 from reidtrain.batches.loader import in_batches, read_ahead
 from reidtrain.inference.model import Model
 from reidtrain.inference.pictures import Picture, Source, as_pictures, lone_hdf5, pixels_of, unreadable
@@ -42,7 +43,7 @@ class Embedder:
     """
 
     def __init__(self, model: Model) -> None:
-        settings, weights = model.preprocessing, model.run.fcn
+        settings, weights = model.preprocessing, model.run.fcn_file
         if settings.version > PREPROCESSING_VERSION:
             raise UserError(f"{model.run.folder} needs preprocessing version {settings.version}. Upgrade reidtrain.")
         if not weights.is_file() or file_sha256(weights) != settings.fcn_sha256:
@@ -51,14 +52,17 @@ class Embedder:
         self.preprocessor = Preprocessor(settings, weights).to(model.device).eval()
 
     @classmethod
-    def load(cls, folder: str | os.PathLike[str], device: DeviceName = None, flip: bool = False) -> Self:
+    def load(
+        cls, folder: AnyPath, device: DeviceName = None, flip: bool = False, network: nn.Module | None = None
+    ) -> Self:
         """Load a run folder.
 
         Args:
             device: Such as "cpu" or "cuda:1". By default, a GPU that works, or else the CPU.
             flip: Average each vector with that of the mirrored image.
+            network: The network again, if the run was trained with one of your own. A copy of it gets the weights.
         """
-        return cls(Model(folder, device, flip))
+        return cls(Model(folder, device, flip, network))
 
     def __call__(self, images: Source | Iterable[Source], bgr: bool = False) -> np.ndarray:
         """float32, N x D, for paths, folders, PIL images and uint8 arrays of any size.
@@ -99,7 +103,8 @@ class Embedder:
         for pixels in track(read_ahead(decode, groups, threads), "Embedding", len(groups)):
             with exact_inference():
                 rows, found = self.preprocessor.with_segmentation(pixels.to(model.device))
-            vectors = model.embed_rows(rows)
+            batch = Batch(*rows)
+            vectors = model.embed_rows(batch)
             has_person = shows_person(found.area.cpu().numpy(), found.confidence.cpu().numpy())
-            turned_over = (vectors * model.embed_rows(rows, upside_down=True)).sum(1) if upside_down else None
+            turned_over = (vectors * model.embed_rows(batch, upside_down=True)).sum(1) if upside_down else None
             yield Embedded(vectors, has_person, turned_over)

@@ -11,17 +11,21 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from reidprep.errors import UserError
-from reidprep.files import replacing
-from reidprep.images import Size, to_rgb
+from reidprep.support.errors import UserError
+from reidprep.support.files import AnyPath, as_path, check_replaceable, replacing
+from reidprep.support.images import Size, to_rgb
 from reidprep.synthetic import draw_pedestrian
+from reidtrain.batches.batch import Batch
 from reidtrain.inference.embedder import Embedder
 from reidtrain.network.inputs import to_inputs
 
 MIN_COSINE = 0.999
+MARK = "reidtrain_model"  # the key under which a graph has its model's fingerprint
 
 
 class PixelsToEmbedding(nn.Module):
+    """Everything that an `Embedder` does after decoding, as one module."""
+
     def __init__(self, embedder: Embedder) -> None:
         super().__init__()
         self.preprocessor, self.network = embedder.preprocessor, embedder.model.network
@@ -33,11 +37,16 @@ class PixelsToEmbedding(nn.Module):
         for size in ((pixels.shape[2], self.storage_size[1]), self.storage_size):  # as `to_rgb` resizes
             pixels = (F.interpolate(pixels, size, mode="bilinear", antialias=True) + 0.5).floor()
         rows = self.preprocessor(pixels.permute(0, 2, 3, 1).byte())
-        return self.embed(to_inputs(rows, self.network.recipe.size))
+        return self.embed(to_inputs(Batch(*rows), self.network.recipe.size))
 
 
-def export(embedder: Embedder, out: Path) -> float:
-    """Write the graph if it agrees with `embedder`, and return their lowest cosine similarity."""
+def export(embedder: Embedder, out: AnyPath) -> float:
+    """Write one ONNX graph from uint8 RGB pixels, N x H x W x 3, to the embeddings.
+
+    The file is written only if ONNX Runtime agrees with `embedder`. Returns their lowest cosine similarity.
+    """
+    out = as_path(out, "out")
+    check_replaceable(out, "a graph that reidtrain wrote", MARK.encode())
     if not all(find_spec(name) for name in ("onnx", "onnxscript", "onnxruntime")):
         raise UserError("Export needs the onnx extra: pip install 'reidtrain[onnx]'")
     free = torch.export.Dim.DYNAMIC
@@ -54,7 +63,7 @@ def export(embedder: Embedder, out: Path) -> float:
     assert program is not None
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with the paths of this machine
-    program.model.metadata_props["reidtrain_model"] = embedder.model.fingerprint
+    program.model.metadata_props[MARK] = embedder.model.fingerprint
     with replacing(out) as partial:
         partial.write_bytes(_safe_for_no_images(program.model_proto).SerializeToString())
         if not (cosine := lowest_cosine(partial, embedder)) > MIN_COSINE:
@@ -92,6 +101,7 @@ def _safe_for_no_images(model: Any) -> Any:
 
 
 def lowest_cosine(graph: Path, embedder: Embedder) -> float:
+    """Between the graph's vectors and `embedder`'s, for drawn pedestrians at two batch sizes."""
     from onnxruntime import InferenceSession
 
     session = InferenceSession(graph, providers=["CPUExecutionProvider"])

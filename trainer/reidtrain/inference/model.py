@@ -1,120 +1,96 @@
 """A trained network, with everything needed to feed it as it was fed in training."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator
+from copy import deepcopy
+from functools import partial
 from threading import Lock
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from reidprep.cache.reader import Cache, Split
-from reidprep.console import track
-from reidprep.devices import DeviceName, choose_device
-from reidprep.errors import UserError, bullets
-from reidprep.files import AnyPath, write_whole
-from reidprep.precision import exact_inference
-from reidprep.settings import Preprocessing
-from reidprep.validation import differences
-from reidtrain.batches.loader import Loader, in_batches
-from reidtrain.migration import current_recipe
+from reidprep.settings import PinnedSettings
+from reidprep.support.devices import DeviceName, choose_device
+from reidprep.support.errors import UserError, bullets
+from reidprep.support.files import AnyPath, as_path
+from reidprep.support.precision import exact_inference
+from reidprep.support.validation import differences
+from reidtrain.batches.batch import Batch
+from reidtrain.batches.embedding import embedded_batches
 from reidtrain.network.inputs import Inputs, mirrored, to_inputs
-from reidtrain.network.network import Network
-from reidtrain.recipes.schema import ModelRecipe
 from reidtrain.retrieval.whitening import whiten
-from reidtrain.runs import Run
-from reidtrain.tensor_files import read_tensors, write_tensors
-
-KIND = "reidtrain model"
-
-
-def save_model(run: Run, network: Network, nuisance: Tensor | None, trained_on: np.ndarray, cache: Cache) -> None:
-    """Store the network with its whitening, the `short_hashes` of its training images, and the cache's FCN."""
-    about = {
-        "model": network.recipe.model_dump(),
-        "storage_size": cache.storage_size,
-        # A model is passed around, and these two may name people and files.
-        "cache": cache.provenance | {"remarks": [], "selection": cache.provenance["selection"] | {"skipped": []}},
-    }
-    tensors = network.state_dict() | {"trained_on": torch.from_numpy(np.unique(trained_on))}
-    if nuisance is not None:
-        tensors["nuisance"] = nuisance
-    write_whole(run.fcn, cache.fcn_weights())
-    write_tensors(run.model, KIND, tensors, about)
-
-
-def short_hashes(image_hashes: np.ndarray) -> np.ndarray:
-    """The first 60 bits of each, which is enough to know an image again."""
-    return np.array([int(text[:15], 16) for text in image_hashes], np.int64)
+from reidtrain.runs.folder import Run
+from reidtrain.runs.model_file import build_network, read_model, short_hashes
 
 
 class Model:
-    """Computes in float32, so that embeddings from different machines and batches can be compared."""
+    """Computes in float32, so that embeddings from different machines and batches can be compared.
 
-    def __init__(self, folder: AnyPath, device: DeviceName = None, flip: bool = False) -> None:
-        self.run, self.flip = Run(Path(folder)), flip
-        self.device = choose_device(device)
-        if not self.run.model.is_file():
-            advice = "Finish it with `reidtrain fit --resume`." if self.run.recipe.exists() else "Give a run folder."
-            raise UserError(f"{folder} has no {self.run.model.name}. {advice}")
-        weights, about, self.fingerprint = read_tensors(self.run.model, KIND)
-        self.provenance = about["cache"]
-        self.preprocessing = Preprocessing.stored_in(self.provenance, folder)
-        self.storage_size: tuple[int, int] = tuple(about["storage_size"])
-        self.recipe = ModelRecipe.checked(current_recipe(about)["model"], f"{folder} needs a newer release")
+    The arguments are those of `Embedder.load`.
+    """
+
+    def __init__(
+        self, folder: AnyPath, device: DeviceName = None, flip: bool = False, network: nn.Module | None = None
+    ) -> None:
+        self.run, self.flip, self.device = Run(as_path(folder, "The model")), flip, choose_device(device)
+        stored = read_model(self.run)
+        stored.require_network(network)
+        self.recipe, self.storage_size, self.provenance = stored.recipe, stored.storage_size, stored.provenance
+        self.fingerprint, self._trained_on = stored.fingerprint, stored.trained_on
+        self.preprocessing = PinnedSettings.stored_in(self.provenance, self.run.folder)
+        self.nuisance = None if stored.nuisance is None else stored.nuisance.to(self.device)
         with torch.random.fork_rng(devices=[]):  # the first weights are random, and the host's seed is not ours to use
-            self.network = Network(self.recipe)
+            self.network = build_network(self.recipe, self.preprocessing.parts, deepcopy(network))
+        stored.fill(self.network)
+        self.network.place_on(self.device).eval()
         self._busy = Lock()  # a backbone serves one thread at a time
-        self.trained_on = weights.pop("trained_on", torch.empty(0, dtype=torch.int64)).numpy()
-        self.nuisance = weights.pop("nuisance").to(self.device) if "nuisance" in weights else None
-        self.network.load_state_dict(weights)
-        self.network.to(self.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
 
     @property
     def width(self) -> int:
-        return self.network.embedding_width
+        """The length of an embedding."""
+        return sum(self.network.widths)
 
     def check(self, cache: Cache) -> None:
         """Refuse a cache whose masks, edges or boxes were made in another way than this model's were."""
-        ours, theirs = (
-            self.preprocessing.model_dump(),
-            Preprocessing.stored_in(cache.provenance, cache.path).model_dump(),
-        )
+        ours = self.preprocessing.model_dump()
+        theirs = PinnedSettings.stored_in(cache.provenance, cache.path).model_dump()
         if changes := list(differences(ours, theirs, ("in the model", "in the cache"))):
             raise UserError(
                 f"{cache.path} was not preprocessed as {self.run.folder} expects. Prepare it with the model's "
-                f"settings (its FCN weights are {self.run.fcn}):{bullets(changes)}"
+                f"settings (its FCN weights are {self.run.fcn_file}):{bullets(changes)}"
             )
 
     def was_trained_on(self, image_hashes: np.ndarray) -> np.ndarray:
         """For each hash, whether that file was among the training images. Models before format 3 cannot tell."""
-        return np.isin(short_hashes(image_hashes), self.trained_on)
+        return np.isin(short_hashes(image_hashes), self._trained_on)
 
     def embed(self, inputs: Inputs) -> Tensor:
+        """Unit vectors, N x `width`, whitened if the model is."""
         vectors = self.network.embed(inputs)
         if self.flip:
             vectors = F.normalize(vectors + self.network.embed(mirrored(inputs)))
         return vectors if self.nuisance is None else whiten(vectors, self.nuisance)
 
-    def embed_rows(self, rows: Sequence[Tensor], upside_down: bool = False) -> np.ndarray:
-        """N x D for rows as a cache holds them. With `upside_down`, the pixels are turned over within the masks."""
+    def embed_rows(self, batch: Batch, upside_down: bool = False) -> np.ndarray:
+        """The same for a cache's rows. With `upside_down`, the pixels are turned over within the masks."""
         if upside_down:
-            rows = [rows[0].flip(1), *rows[1:]]
+            batch = batch._replace(images=batch.images.flip(1))
         with self._busy, exact_inference():
-            return self.embed(to_inputs(rows, self.recipe.size)).cpu().numpy()
+            return self.embed(to_inputs(batch, self.recipe.size)).cpu().numpy()
 
     def split_batches(self, split: Split, rows: np.ndarray, upside_down: bool = False) -> Iterator[np.ndarray]:
         """The vectors of some of a split's rows, a batch at a time."""
-        indices = in_batches(rows, self.device)
-        for batch in track(Loader(split, self.device).batches(indices), f"Embedding {split.name}", len(indices)):
-            yield self.embed_rows(batch, upside_down)
+        embed = partial(self.embed_rows, upside_down=upside_down)
+        return embedded_batches(embed, split, rows, self.device, f"Embedding {split.name}")
 
     def embed_splits(self, *splits: Split) -> np.ndarray:
-        """The vectors of every row of these splits, N x D."""
+        """The vectors of every row of these splits."""
         batches = (batch for split in splits for batch in self.split_batches(split, np.arange(len(split))))
         return self.gather(batches, sum(map(len, splits)))
 
     def gather(self, batches: Iterator[np.ndarray], count: int) -> np.ndarray:
+        """`count` vectors as one array, without holding them twice."""
         vectors = (vector for batch in batches for vector in batch)
         return np.fromiter(vectors, np.dtype((np.float32, self.width)), count)

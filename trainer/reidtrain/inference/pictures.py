@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from reidprep.errors import UserError
-from reidprep.images import Size, open_image, to_rgb, upright
 from reidprep.sources.tree import images_in
+from reidprep.support.errors import UserError
+from reidprep.support.images import Size, open_image, to_rgb, upright
 
 type Picture = Path | np.ndarray  # a file, or its pixels as H x W, H x W x 3 or H x W x 4
 type Source = str | os.PathLike[str] | Image.Image | np.ndarray

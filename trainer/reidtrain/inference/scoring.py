@@ -7,8 +7,8 @@ import numpy as np
 
 from reidprep.cache.format import MAX_TRAINED_SHARE
 from reidprep.cache.reader import Cache
-from reidprep.console import say, table, warn
-from reidprep.errors import UserError, bullets
+from reidprep.support.console import say, table, warn
+from reidprep.support.errors import UserError, bullets
 from reidtrain.inference.model import Model
 from reidtrain.retrieval.calibrate import Labelled
 from reidtrain.retrieval.metrics import SCORE_NAMES, Metrics, evaluate
@@ -21,13 +21,18 @@ class HeldOut:
     query: Labelled
     gallery: Labelled
 
-    @classmethod
-    def embed(cls, model: Model, cache: Cache) -> Self:
-        """Embed the test rows, once it is certain that `model` can read them and was not trained on them."""
+    @staticmethod
+    def check(model: Model, cache: Cache) -> None:
+        """Refuse unless `cache` has test rows that `model` can read and was not trained on."""
         model.check(cache)
         if not len(cache.query):
             raise UserError(f"{cache.path} has no query and gallery images to score a model on.")
         _refuse_training_images(model, cache)
+
+    @classmethod
+    def embed(cls, model: Model, cache: Cache) -> Self:
+        """Check the test rows, and embed them."""
+        cls.check(model, cache)
         views = "camera_ids"
         if not cache.has_cameras:
             say("There are no cameras, so only the query image itself is left out of its ranking.")
@@ -47,11 +52,17 @@ class HeldOut:
 
 
 def score_table(scores: dict[str, Any]) -> str:
-    """`Metrics.as_dict` for a terminal."""
-    values = ["-" if scores[key] is None else f"{scores[key]:.2%}" for key in SCORE_NAMES]
-    ranges = [interval_text(scores["intervals"].get(key)) for key in SCORE_NAMES]
+    """What `metrics.json` holds, for a terminal."""
+    if "caches" in scores:
+        return "\n\n".join(f"{cache}\n{score_table(own)}" for cache, own in scores["caches"].items())
+    rows = [["", *SCORE_NAMES.values()]]
+    versions = {"before tuning": scores["before"], "after tuning": scores} if "before" in scores else {"score": scores}
+    for name, version in versions.items():
+        values = ["-" if version[key] is None else f"{version[key]:.2%}" for key in SCORE_NAMES]
+        rows.append([name, *values])
+        rows.append(["  95% interval", *(interval_text(version["intervals"].get(key)) for key in SCORE_NAMES)])
     lines = [
-        table([["", *SCORE_NAMES.values()], ["score", *values], ["95% interval", *ranges]]),
+        table(rows),
         f"The intervals are resampled over the {scores['people']:,} people of {scores['queries']:,} queries.",
     ]
     if scores["skipped_queries"]:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from reidprep.images import Size
-from reidprep.tensors import resize
+from reidprep.support.images import Size
+from reidprep.support.tensors import resize
 from reidtrain.backbones.create import Blueprint, create_backbone
 from reidtrain.network.attention import HybridAttention
 from reidtrain.network.inputs import Inputs
@@ -47,10 +47,12 @@ class EFEM(nn.Module):
 
     @property
     def edge_size(self) -> Size:
+        """The height and width that the edge branch reads."""
         height, width = self.recipe.size
         return int(height * self.recipe.edge_scale), int(width * self.recipe.edge_scale)
 
     def forward(self, inputs: Inputs) -> Maps:
+        """Run both branches."""
         pixels = self._with_fourth_channel(inputs)
         if self.edge is None:
             features = self.image(pixels, masks=inputs.masks)

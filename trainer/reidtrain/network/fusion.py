@@ -14,4 +14,5 @@ class Fusion(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, *features: Tensor) -> Tensor:
+        """Features that are N x `inputs` side by side, to N x `width`."""
         return self.dropout(self.norm(self.project(torch.cat(features, 1))).relu())

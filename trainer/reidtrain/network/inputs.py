@@ -1,51 +1,74 @@
 """What the network sees, and how cache rows become it."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from reidprep.images import Size
-from reidprep.tensors import resize, to_unit
+from reidprep.support.images import Size
+from reidprep.support.tensors import resize, to_unit
+from reidtrain.batches.batch import Batch
 
 
 class Inputs(NamedTuple):
-    """Every value lies in [0, 1]."""
+    """The batch that a network is given. Every value lies in [0, 1], and all four are in step.
 
-    images: Tensor  # N x 3 x H x W
-    masks: Tensor  # N x 1 x H x W
-    edges: Tensor  # N x 1 x H x W
-    boxes: Tensor  # N x parts x 4: x1, y1, x2, y2, as shares of the width and height
+    Attributes:
+        images: N x 3 x H x W, RGB.
+        masks: N x 1 x H x W, 1 on the person.
+        edges: N x 1 x H x W, 1 on the Canny edges within the mask.
+        boxes: N x parts x 4, from head to foot: x1, y1, x2, y2, as shares of the width and height.
+    """
+
+    images: Tensor
+    masks: Tensor
+    edges: Tensor
+    boxes: Tensor
 
 
-def to_inputs(rows: Sequence[Tensor], size: Size) -> Inputs:
-    """`rows` holds images, masks, edges and part boxes, as in a cache."""
-    return resized(as_stored(rows), size)
+def to_inputs(batch: Batch, size: Size) -> Inputs:
+    """A cache's rows as floats, at `size`."""
+    return resized(as_stored(batch), size)
 
 
-def as_stored(rows: Sequence[Tensor]) -> Inputs:
-    """The rows as floats, with images and masks each at their size in the cache."""
-    images, masks, edges, boxes = rows
-    height, width = masks.shape[1:]
-    x1, y1, x2, y2 = boxes.float().unbind(-1)
+def as_stored(batch: Batch) -> Inputs:
+    """A cache's rows as floats, with images and masks each at their size in the cache."""
+    height, width = batch.masks.shape[1:]
+    x1, y1, x2, y2 = batch.boxes.float().unbind(-1)
     shares = torch.stack([x1 / width, y1 / height, x2 / width, y2 / height], -1)
-    return Inputs(to_unit(images), to_unit(masks[..., None]), to_unit(edges[..., None]), shares)
+    return Inputs(to_unit(batch.images), to_unit(batch.masks[..., None]), to_unit(batch.edges[..., None]), shares)
 
 
 def resized(inputs: Inputs, size: Size) -> Inputs:
-    # Across, and then down with each whole line as the channels of one pixel, which a CPU does twice as fast.
-    count, _, height, _ = inputs.images.shape
-    across = resize(inputs.images.contiguous(memory_format=torch.channels_last), (height, size[1]))
-    lines = across.permute(0, 2, 3, 1).reshape(count, height, 1, -1).permute(0, 3, 1, 2)
-    images = resize(lines, (size[0], 1)).permute(0, 2, 3, 1).reshape(count, *size, 3).permute(0, 3, 1, 2)
-    return Inputs(images, resize(inputs.masks, size), resize(inputs.edges, size), inputs.boxes)
+    """Bilinear resizing of images, masks and edges."""
+    return Inputs(
+        _resized_images(inputs.images, size), resize(inputs.masks, size), resize(inputs.edges, size), inputs.boxes
+    )
+
+
+def _resized_images(images: Tensor, size: Size) -> Tensor:
+    """Across, and then down with each whole line as the channels of one pixel, which a CPU does twice as fast."""
+    count, _, old_height, _ = images.shape
+    height, width = size
+    images = images.contiguous(memory_format=torch.channels_last)
+    widened = resize(images, (old_height, width))  # N x 3 x h x W
+    pixels = widened.permute(0, 2, 3, 1)  # N x h x W x 3, as they lie in memory
+    lines = pixels.reshape(count, old_height, 1, width * 3).permute(0, 3, 1, 2)  # N x 3W x h x 1
+    heightened = resize(lines, (height, 1))  # N x 3W x H x 1
+    pixels = heightened.permute(0, 2, 3, 1).reshape(count, height, width, 3)
+    return pixels.permute(0, 3, 1, 2)
 
 
 def mirrored(inputs: Inputs) -> Inputs:
-    x1, y1, x2, y2 = inputs.boxes.unbind(-1)
-    boxes = torch.stack([1 - x2, y1, 1 - x1, y2], -1)
+    """The same people, with left and right swapped."""
+    boxes = mirrored_boxes(inputs.boxes, width=1)
     return Inputs(inputs.images.flip(-1), inputs.masks.flip(-1), inputs.edges.flip(-1), boxes)
+
+
+def mirrored_boxes(boxes: Tensor, width: int) -> Tensor:
+    """Boxes of x1, y1, x2, y2, as they lie in the mirror image of a frame of that `width`."""
+    x1, y1, x2, y2 = boxes.unbind(-1)
+    return torch.stack([width - x2, y1, width - x1, y2], -1)
 
 
 def blanked(inputs: Inputs) -> Inputs:

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.ops import roi_align
 
-from reidprep.tensors import resize
+from reidprep.support.tensors import resize
 
 GRU_LAYERS = 4
 SAMPLES = 4  # for ROI Align, along each side of a box

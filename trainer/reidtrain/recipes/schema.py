@@ -4,14 +4,16 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from reidprep.validation import Settings
+from reidprep.support.validation import Settings
 
-Attention = Literal["gentle", "centred", "paper"]
+Attention = Literal["gentle", "paper", "centred"]  # the last only in stored runs
 Chance = Annotated[float, Field(ge=0, le=1)]
 Side = Annotated[int, Field(ge=32, le=1024)]
 
 
 class ModelRecipe(Settings):
+    """The network's shape and first weights."""
+
     backbone: str = "resnet50.tv_in1k"
     edge_backbone: str = "resnet18.tv_in1k"
     pretrained: bool = True
@@ -38,12 +40,16 @@ class ModelRecipe(Settings):
 
 
 class BatchRecipe(Settings):
+    """P x K batches."""
+
     people: int = Field(16, ge=2)
     images: int = Field(4, ge=2)
     per_epoch: int | None = Field(None, ge=1)
 
 
 class AugmentRecipe(Settings):
+    """How training images are changed at random."""
+
     flip: Chance = 0.5
     shift: float = Field(0.08, ge=0, le=0.5)
     jitter: float = Field(0.15, ge=0, lt=1)
@@ -54,6 +60,8 @@ class AugmentRecipe(Settings):
 
 
 class LossRecipe(Settings):
+    """The weights and margins of the identity and triplet terms."""
+
     identity: float = Field(1.0, ge=0)
     triplet: float = Field(1.0, ge=0)
     smoothing: float = Field(0.1, ge=0, lt=1)
@@ -62,6 +70,8 @@ class LossRecipe(Settings):
 
 
 class OptimiserRecipe(Settings):
+    """The optimiser, its rates and their schedule."""
+
     name: Literal["adam", "sgd"] = "adam"
     rate: float = Field(1e-3, gt=0)
     backbone_rate: float = Field(3.5e-4, ge=0)
@@ -74,9 +84,12 @@ class OptimiserRecipe(Settings):
 
 
 class Recipe(Settings):
+    """Everything that decides a run's result, besides its caches."""
+
     epochs: int = Field(80, ge=1)
     seed: int = Field(0, ge=0, lt=2**32)
     init: str | None = None
+    validation_share: float = Field(0, ge=0, lt=1)
     compile: bool = True
     save_seconds: float = Field(60, ge=0)
     whiten: bool = True

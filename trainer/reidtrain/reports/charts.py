@@ -11,6 +11,8 @@ TICKS = 5
 
 @dataclass(frozen=True)
 class Chart:
+    """A chart's lines and ticks, in the SVG's coordinates."""
+
     title: str
     x_label: str
     lines: dict[str, list[tuple[float, float]]]

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from reidprep.arrays import evenly_spaced
 from reidprep.cache.reader import Cache
 from reidprep.cache.summary import facts
-from reidprep.pages import write_page
+from reidprep.support.arrays import evenly_spaced
+from reidprep.support.pages import write_page
 from reidtrain.inference.calibration import load_calibration
 from reidtrain.inference.model import Model
 from reidtrain.inference.scoring import HeldOut, interval_text
@@ -18,16 +18,18 @@ from reidtrain.reports.charts import Chart, line_chart
 from reidtrain.retrieval.intervals import intervals
 from reidtrain.retrieval.metrics import SCORE_NAMES, Metrics
 from reidtrain.retrieval.similarity import top
+from reidtrain.runs.folder import loss_columns
 
 QUERIES_SHOWN, MATCHES_SHOWN, MAPS_SHOWN, RANKS_PLOTTED = 6, 10, 12, 20
 
 
 def write_report(model: Model, cache: Cache, out: Path) -> None:
+    """Score `model` on `cache`, and show the scores, curves, ranked lists and activation maps."""
     held_out = HeldOut.embed(model, cache)
     metrics = held_out.score()
     scored = np.flatnonzero(metrics.scored)
     worst_first = scored[np.argsort(metrics.average_precisions[scored], kind="stable")]
-    recipe = model.run.read_recipe() if model.run.recipe.exists() else model.recipe
+    recipe = model.run.read_recipe() if model.run.recipe_file.exists() else model.recipe
     write_page(
         out,
         "reidtrain",
@@ -50,8 +52,11 @@ def write_report(model: Model, cache: Cache, out: Path) -> None:
 
 def _charts(model: Model, metrics: Metrics) -> Iterator[Chart]:
     if history := model.run.history():
-        losses = {name: [row[name] for row in history] for name in ("loss", "identity", "triplet")}
+        losses = {name: [row[name] for row in history] for name in loss_columns(history[0])}
         yield line_chart("Training loss", "epoch", losses)
+        if "validation_mAP" in history[0]:
+            curve = [100 * row["validation_mAP"] for row in history]
+            yield line_chart("Validation", "epoch", {"mAP of the training people held out": curve})
     found = (100 * metrics.cmc[: min(RANKS_PLOTTED, metrics.most_wrong)]).tolist()
     yield line_chart("CMC", "rank", {"% of queries matched by this rank": found})
 

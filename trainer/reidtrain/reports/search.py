@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from reidprep.pages import write_page
+from reidprep.support.pages import write_page
 from reidtrain.galleries.results import Search
 from reidtrain.inference.embedder import Embedder
 from reidtrain.inference.pictures import pixels_of

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from reidprep.arrays import evenly_spaced
-from reidprep.errors import UserError
+from reidprep.support.arrays import evenly_spaced
+from reidprep.support.errors import UserError
 from reidtrain.retrieval.evidence import NEIGHBOURS, SAMPLE, Evidence, weigh
 from reidtrain.retrieval.similarity import similarity_rows, top
 from reidtrain.retrieval.verdicts import Calibration, Thresholds, judge
@@ -39,7 +39,7 @@ class _Trial(NamedTuple):
     best_is_right: bool
 
 
-def calibrate(
+def set_thresholds(
     query: Labelled, upside_down: np.ndarray, gallery: Labelled, rate: float, model: str, cache: str
 ) -> Calibration:
     """Thresholds for a false-match `rate`. `upside_down` has each query's similarity to itself turned over."""

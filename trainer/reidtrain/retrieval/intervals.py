@@ -8,7 +8,7 @@ interval.
 
 import numpy as np
 
-from reidprep.arrays import numbered_from_zero
+from reidprep.support.arrays import numbered_from_zero
 
 DRAWS = 4000
 DRAWS_AT_ONCE = 250
@@ -39,3 +39,13 @@ def intervals(scores: np.ndarray, people: np.ndarray, worst: float = 0, best: fl
     low = np.quantile(np.concatenate(lows), TAIL, axis=0)
     high = np.quantile(np.concatenate(highs), 1 - TAIL, axis=0)
     return list(zip(low.round(6).tolist(), high.round(6).tolist(), strict=True))
+
+
+def paired_interval(gains: np.ndarray, people: np.ndarray) -> Interval:
+    """An interval for the mean of each query's gain from one model to another.
+
+    The imagined person gains or loses as much as the real one who differs most.
+    """
+    numbers = numbered_from_zero(people)
+    largest = np.abs(np.bincount(numbers, gains) / np.bincount(numbers)).max()
+    return intervals(gains[:, None], people, worst=-largest, best=largest)[0]

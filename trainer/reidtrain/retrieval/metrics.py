@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from reidprep.arrays import rows_by_label
-from reidprep.errors import UserError
+from reidprep.support.arrays import rows_by_label
+from reidprep.support.errors import UserError
 from reidtrain.retrieval.intervals import Interval, intervals
 from reidtrain.retrieval.similarity import as_array, similarity_rows, unit_rows
 

@@ -42,11 +42,19 @@ def _adjacency(neighbours: np.ndarray, k: int) -> csr_array:
 
 def _expanded_neighbours(neighbours: np.ndarray) -> csr_array:
     """Mutual neighbours, joined by each one's own closer circle if over two thirds of that is shared."""
-    wide, close = (_adjacency(neighbours, k + 1) for k in (K1, K1 // 2))
-    wide, close = wide * wide.T, close * close.T
-    shared = ((wide @ close.T) * wide).tocsr()
-    shared.data = (3 * shared.data > 2 * close.sum(1)[shared.indices]).astype(np.float32)
-    return (wide + shared @ close).tocsr()
+    wide = _mutual_neighbours(neighbours, K1)
+    close = _mutual_neighbours(neighbours, K1 // 2)
+    in_common = wide @ close.T  # at (i, j): how many of j's close circle are in i's wide one
+    joins = (in_common * wide).tocsr()  # only for those j that are in i's wide circle themselves
+    circle_sizes = close.sum(1)[joins.indices]
+    joins.data = (3 * joins.data > 2 * circle_sizes).astype(np.float32)
+    return (wide + joins @ close).tocsr()
+
+
+def _mutual_neighbours(neighbours: np.ndarray, k: int) -> csr_array:
+    """1 at (i, j) if each is among the other's `k` nearest, not counting itself."""
+    nearest = _adjacency(neighbours, k + 1)
+    return nearest * nearest.T
 
 
 def _encode(vectors: np.ndarray, members: csr_array, farthest: np.ndarray) -> csr_array:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from reidprep.errors import UserError
+from reidprep.support.errors import UserError
 
 BLOCK_VALUES = 2**25  # 128 MiB of similarities
 
@@ -42,6 +42,7 @@ def similarity_blocks(queries: np.ndarray, gallery: np.ndarray) -> Iterator[np.n
 
 
 def similarity_rows(queries: np.ndarray, gallery: np.ndarray) -> Iterator[np.ndarray]:
+    """Each query's similarities to the gallery. A row is valid only until its block is overwritten."""
     for block in similarity_blocks(queries, gallery):
         yield from block
 

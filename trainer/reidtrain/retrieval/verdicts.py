@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from reidprep.validation import Settings
+from reidprep.support.validation import Settings
 from reidtrain.retrieval.evidence import Evidence
 
 type Verdict = Literal["match", "no match", "uncertain", "nobody", "uncalibrated"]

@@ -5,13 +5,15 @@ from pathlib import Path
 from statistics import mean
 
 from reidprep.cache.reader import Cache
-from reidprep.devices import DeviceName
-from reidprep.errors import UserError
-from reidprep.files import check_replaceable, write_csv, write_whole
+from reidprep.support.console import warn
+from reidprep.support.devices import DeviceName
+from reidprep.support.errors import UserError
+from reidprep.support.files import check_replaceable, write_csv, write_whole
 from reidtrain.recipes import load_recipe
+from reidtrain.recipes.idle import idle_settings
 from reidtrain.retrieval.metrics import SCORE_NAMES
-from reidtrain.runs import Run
-from reidtrain.training.fit import fit
+from reidtrain.runs.folder import Run
+from reidtrain.training.fit import fit_recipe
 
 VARIANTS = {
     "baseline": ["model.efem=false", "model.irem=false"],
@@ -49,19 +51,16 @@ def ablate(
         raise UserError(f"{cache.path} has no query and gallery images to compare the variants on.")
     check_replaceable(out / "ablation.md", "an ablation's table", b"| Variant | Rank-1 |")
     check_replaceable(out / "ablation.csv", "an ablation's table", b"variant,seed,")
+    for line in idle_settings(load_recipe(recipe), load_recipe(recipe, [*assignments, *VARIANTS["both"]])):
+        warn(line)
     variants = VARIANTS | CONTROL if control else VARIANTS
     results: Results = {name: [] for name in variants}
     for seed in dict.fromkeys(seeds):
         for name, switches in variants.items():
             run = Run(out / f"{name.lower()}-seed{seed}")
-            scores = fit(
-                cache,
-                load_recipe(recipe, [*assignments, *switches, f"seed={seed}"]),
-                run.folder,
-                resume=True,
-                device=device,
-            )
-            if scores is None:
+            variant = load_recipe(recipe, [*assignments, *switches, f"seed={seed}"])
+            scores = fit_recipe([cache], variant, run.folder, resume=True, device=device).metrics
+            if not scores:
                 raise UserError(f"An ablation needs scores from {cache.path}, and one process: do not use torchrun.")
             seconds = sum(row["seconds"] for row in run.history())
             results[name].append({"seed": seed, **{key: scores[key] for key in SCORE_NAMES}, "seconds": seconds})

@@ -6,11 +6,9 @@ from pathlib import Path
 
 from torch import Tensor, nn
 
-from reidtrain.tensor_files import read_tensors, write_tensors
+from reidtrain.runs.tensor_files import STATE, load_weights, read_tensors, write_tensors
 from reidtrain.training.journal import Journal
 from reidtrain.training.optimiser import Optimiser
-
-KIND = "reidtrain resume state"
 
 
 def save_state(path: Path, module: nn.Module, optimiser: Optimiser, journal: Journal) -> None:
@@ -18,17 +16,17 @@ def save_state(path: Path, module: nn.Module, optimiser: Optimiser, journal: Jou
     tensors = {f"weights/{name}": value for name, value in module.state_dict().items()}
     for index, moments in optimiser.rule.state_dict()["state"].items():
         tensors |= {f"{index}/{name}": value for name, value in moments.items()}
-    write_tensors(path, KIND, tensors, asdict(journal) | {"scaler": optimiser.scaler.state_dict()})
+    write_tensors(path, STATE, tensors, asdict(journal) | {"scaler": optimiser.scaler.state_dict()})
 
 
 def load_state(path: Path, module: nn.Module, optimiser: Optimiser) -> Journal:
     """Put what `save_state` wrote back into `module` and `optimiser`."""
-    state = read_tensors(path, KIND)
+    state = read_tensors(path, STATE)
     owners: dict[str, dict[str, Tensor]] = defaultdict(dict)
     for key, value in state.tensors.items():
         owner, name = key.split("/", 1)
         owners[owner][name] = value
-    module.load_state_dict(owners.pop("weights"))
+    load_weights(module, owners.pop("weights"), path)
 
     moments = {}
     for index, values in owners.items():

@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from reidprep.console import say, warn
+from reidprep.support.console import say, warn
 
 
 def compile_if_possible(module: nn.Module, device: torch.device) -> None:

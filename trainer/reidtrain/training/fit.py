@@ -1,70 +1,143 @@
 """A whole run: check, train, store the model, score it and calibrate it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
+from torch import nn
 
-from reidprep.cache.format import NO_PERSON
 from reidprep.cache.reader import Cache
-from reidprep.console import say, warn
-from reidprep.devices import DeviceName
-from reidprep.errors import UserError, bullets
-from reidprep.files import locked, write_json
-from reidprep.hdf5 import DamagedFile
-from reidprep.validation import differences
-from reidtrain.inference.calibration import store_calibration
-from reidtrain.inference.model import Model, save_model, short_hashes
-from reidtrain.inference.scoring import HeldOut
-from reidtrain.network.network import Network
+from reidprep.support.console import say
+from reidprep.support.devices import DeviceName
+from reidprep.support.errors import UserError
+from reidprep.support.files import AnyPath, as_path, as_paths
+from reidtrain.batches.joined import JoinedRows
 from reidtrain.recipes.schema import Recipe
-from reidtrain.runs import Run, new_folder, read_json
+from reidtrain.runs.folder import Run, latest_folder, new_folder
+from reidtrain.runs.model_file import save_model
+from reidtrain.training.beginning import choose_recipe, first_network, images_seen
+from reidtrain.training.ending import score_run
 from reidtrain.training.loop import Trainer
+from reidtrain.training.losses import Loss, loss_terms
 from reidtrain.training.nuisance import learn_nuisance
-from reidtrain.training.processes import joined_processes
-
-FREE_IN_FINE_TUNING = {"pretrained", "backbone_weights", "size", "dropout", "drop_path", "patch_share"}
+from reidtrain.training.objective import Objective
+from reidtrain.training.processes import Processes, joined_processes
+from reidtrain.training.rows import LabelledRows, TrainingRows
 
 
 def fit(
-    cache: Cache, recipe: Recipe, out: Path | None, resume: bool = False, device: DeviceName = None
-) -> dict[str, Any] | None:
-    """The last epoch's scores; None if the cache has no test rows, and in every process but the first."""
-    if (cache.train["person_ids"] == NO_PERSON).any():
-        raise UserError(f"{cache.path} is unlabelled, and fit needs to know who is in each image.")
-    if (people := len(np.unique(cache.train["person_ids"]))) < 2:
-        raise UserError(f"Training needs at least 2 people, and {cache.path} has {people} in its train split.")
+    cache: AnyPath | Iterable[AnyPath],
+    recipe: AnyPath | None = None,
+    *,
+    out: AnyPath | None = None,
+    resume: bool = False,
+    device: DeviceName = None,
+    network: nn.Module | None = None,
+    losses: Mapping[str, Loss] | None = None,
+    **settings: Any,
+) -> Run:
+    """Train a model, score its last epoch on each cache's test people, and calibrate its verdicts.
+
+    Args:
+        cache: A cache, or several. Their people are kept apart.
+        recipe: "default", "vit", "compact", "paper" or a YAML file. By default, that of the run that is resumed or
+            fine-tuned, or else "default".
+        out: The run folder. By default, a new one under `runs/`.
+        resume: Carry on with the run in `out`, or with the cache's latest under `runs/`.
+        device: Such as "cpu" or "cuda:1". By default, a GPU that works, or else the CPU.
+        network: Your own module in place of the paper's, which is trained in place. It takes a batch with the fields
+            `images`, `masks`, `edges` and `boxes`, and returns an N x D tensor, or a list or dict of them.
+        losses: Further terms by name, each a callable of (embeddings, labels).
+        settings: Changes to the recipe, such as `epochs=5`, `init="runs/market"` or `model={"efem": False}`.
+
+    Returns:
+        The run, with its `folder`, `metrics` and `history()`.
+
+    Example:
+        >>> run = fit("data/mine.h5", recipe="compact", epochs=5, losses={"circle": CircleLoss()})
+        >>> run.metrics["mAP"]
+    """
+    paths = as_paths(cache, "cache")
+    if not paths:
+        raise UserError("fit needs at least one cache.")
+    if not isinstance(losses, Mapping | None):
+        raise UserError('losses must be a dict of names, such as {"circle": CircleLoss()}.')
+    folder = None if out is None else as_path(out, "out")
+    if resume and folder is None:
+        folder = latest_folder(paths[0])
+    chosen = choose_recipe(recipe, settings, folder if resume else None, has_own_network=network is not None)
+    with ExitStack() as stack:
+        caches = [stack.enter_context(Cache(path)) for path in paths]
+        return fit_recipe(caches, chosen, folder, resume, device, network, losses)
+
+
+def fit_recipe(
+    caches: list[Cache],
+    recipe: Recipe,
+    out: Path | None,
+    resume: bool,
+    device: DeviceName = None,
+    own_network: nn.Module | None = None,
+    own_losses: Mapping[str, Loss] | None = None,
+) -> Run:
+    """`fit`, once the caches are open and the recipe is settled. Every process but the leader returns early."""
+    source = JoinedRows(caches)
+    rows = LabelledRows(source, recipe.validation_share)
     with ExitStack() as until_scored:
+        until_scored.enter_context(torch.random.fork_rng(devices=[]))  # the host's seed is not ours to change
         with joined_processes(device) as processes:
-            run = Run(processes.from_leader((out or new_folder(cache.path)) if processes.leads else Path()))
-            origin = {"cache contents": cache.content_id[:16], "processes": processes.count}
+            run = Run(processes.from_leader((out or new_folder(caches[0].path)) if processes.leads else Path()))
+            origin = _origin(caches, processes, own_network, own_losses)
             if processes.leads:
-                until_scored.enter_context(_holding(run))
+                until_scored.enter_context(run.held())
                 run.check(recipe, origin, resume)
-            network = None
-            if not processes.from_leader(run.model.exists()):
-                network = _first_network(recipe, resuming=run.state.exists())
-                trained_on = _training_images(cache, recipe)
-                with _training_on_gpu(recipe):
-                    trainer = Trainer(network, cache.train, recipe, run, processes)
-                    if processes.leads:
-                        run.begin(recipe, origin)
-                        say(f"Training on {len(cache.train):,} images of {people:,} people, into {run.folder}")
-                    trainer.train()
-                del trainer  # and with it the optimiser's memory
+            is_trained = processes.from_leader(run.model_file.exists())
+            if not is_trained:
+                network = first_network(recipe, caches[0], own_network, resuming=run.state_file.exists())
+                objective = Objective(network, loss_terms(recipe.loss, network.widths, rows.people, own_losses))
+                _train(objective, rows, recipe, run, origin, processes)
         if not processes.leads:
-            return None
-        if network:
-            nuisance = learn_nuisance(network, cache.train, processes.device, recipe.seed) if recipe.whiten else None
-            save_model(run, network, nuisance, trained_on, cache)
-        return _score(run, cache, processes.device)
+            return run
+        if not is_trained:
+            labels = rows.labels(recipe.epochs - 1)
+            nuisance = learn_nuisance(network, source, labels, processes.device, recipe.seed) if recipe.whiten else None
+            save_model(run, network, nuisance, images_seen(source, recipe), caches[0], source.storage_size)
+        score_run(run, caches, recipe, processes.device, own_network)
+    return run
+
+
+def _origin(
+    caches: list[Cache], processes: Processes, own_network: nn.Module | None, own_losses: Mapping[str, Loss] | None
+) -> dict[str, Any]:
+    """What must be the same, besides the recipe, for a run to be resumed. The names are only ever compared."""
+    origin: dict[str, Any] = {
+        "cache contents": " ".join(cache.content_id[:16] for cache in caches),
+        "processes": processes.count,
+    }
+    if own_network is not None:
+        origin["network passed from Python"] = type(own_network).__name__
+    if own_losses:
+        origin["losses passed from Python"] = [str(name) for name in own_losses]
+    return origin
+
+
+def _train(
+    objective: Objective, rows: TrainingRows, recipe: Recipe, run: Run, origin: dict[str, Any], processes: Processes
+) -> None:
+    with _watching_the_gpu(recipe):
+        trainer = Trainer(objective, rows, recipe, run, processes)
+        if processes.leads:
+            run.begin(recipe, origin)
+            images = int((rows.labels(0) >= 0).sum())
+            say(f"Training on {images:,} images of {rows.people:,} people, into {run.folder}")
+        trainer.train()
+    objective.zero_grad()
 
 
 @contextmanager
-def _training_on_gpu(recipe: Recipe) -> Iterator[None]:
+def _watching_the_gpu(recipe: Recipe) -> Iterator[None]:
     """Let cuDNN search for its fastest kernels meanwhile, and say what to lower if memory runs out."""
     before, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
     try:
@@ -77,62 +150,3 @@ def _training_on_gpu(recipe: Recipe) -> Iterator[None]:
         ) from None
     finally:
         torch.backends.cudnn.benchmark = before
-
-
-@contextmanager
-def _holding(run: Run) -> Iterator[None]:
-    """Keep other runs out of the folder, and leave no empty folder behind."""
-    try:
-        with locked(run.folder / "run", wait=False):
-            yield
-    except BlockingIOError:
-        raise UserError(f"Another process is training in {run.folder}.") from None
-    finally:
-        if run.folder.is_dir() and not any(run.folder.iterdir()):
-            run.folder.rmdir()
-
-
-def _first_network(recipe: Recipe, resuming: bool) -> Network:
-    torch.manual_seed(recipe.seed)
-    network = Network(recipe.model, pretrained=not resuming and not recipe.init)
-    if recipe.init and not resuming:
-        earlier = Model(recipe.init, "cpu")
-        shape_before = earlier.recipe.model_dump(exclude=FREE_IN_FINE_TUNING)
-        shape_now = recipe.model.model_dump(exclude=FREE_IN_FINE_TUNING)
-        if changes := list(differences(shape_before, shape_now, (f"in {recipe.init}", "now"))):
-            raise UserError(f"Fine-tuning keeps the network's shape. Undo this:{bullets(changes)}")
-        try:
-            network.load_state_dict(earlier.network.state_dict())
-        except RuntimeError:
-            size = list(earlier.recipe.size)
-            raise UserError(f"The backbone in {recipe.init} is tied to its size. Keep model.size at {size}.") from None
-    return network
-
-
-def _training_images(cache: Cache, recipe: Recipe) -> np.ndarray:
-    """A fine-tuned model has seen the earlier model's images too."""
-    hashes = short_hashes(cache.train["image_hashes"])
-    if recipe.init and Run(Path(recipe.init)).model.exists():
-        hashes = np.concatenate([Model(recipe.init, "cpu").trained_on, hashes])
-    return hashes
-
-
-def _score(run: Run, cache: Cache, device: torch.device) -> dict[str, Any] | None:
-    if run.metrics.exists() and "intervals" in (stored := read_json(run.metrics)):
-        return stored
-    model = Model(run.folder, device)
-    try:
-        held_out = HeldOut.embed(model, cache)
-        scores = held_out.score().as_dict()
-    except DamagedFile:
-        raise
-    except UserError as cannot_score:
-        warn(f"The model is trained, but neither scored nor calibrated. {cannot_score}")
-        return None
-    if not run.calibration.exists():
-        try:
-            say(str(store_calibration(model, cache, held_out)))
-        except UserError as too_few_people:
-            warn(str(too_few_people))
-    write_json(run.metrics, scores)
-    return scores

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from reidtrain.runs import History
+from reidtrain.runs.folder import History
 
 
 @dataclass

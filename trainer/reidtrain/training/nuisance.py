@@ -4,26 +4,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from reidprep.arrays import rows_by_label
-from reidprep.cache.reader import Split
-from reidprep.console import track
-from reidprep.precision import exact_inference
-from reidtrain.batches.loader import Loader, in_batches
-from reidtrain.network.inputs import to_inputs
-from reidtrain.network.network import Network
+from reidprep.support.arrays import numbered_from_zero, rows_by_label
+from reidtrain.batches.batch import RowSource
+from reidtrain.batches.embedding import embed_in_training
+from reidtrain.network.base import Network
 from reidtrain.retrieval.whitening import nuisance_directions
 
 MAX_IMAGES, MAX_IMAGES_EACH = 8192, 64
 
 
-@exact_inference()
-def learn_nuisance(network: Network, split: Split, device: torch.device, seed: int) -> Tensor:
-    rng, ids = np.random.default_rng(seed), split["person_ids"]
-    groups = [rng.permutation(rows)[:MAX_IMAGES_EACH] for rows in rows_by_label(ids).values()]
+def learn_nuisance(network: Network, source: RowSource, labels: np.ndarray, device: torch.device, seed: int) -> Tensor:
+    """The directions for `whiten`, from a sample of the rows whose label is not negative."""
+    rng = np.random.default_rng(seed)
+    groups = [rng.permutation(rows)[:MAX_IMAGES_EACH] for label, rows in rows_by_label(labels).items() if label >= 0]
     sample = np.concatenate([groups[person] for person in rng.permutation(len(groups))])[:MAX_IMAGES]
-    indices = in_batches(sample, device)
-    batches = track(Loader(split, device).batches(indices), "Whitening", len(indices))
-    network.eval()
-    vectors = torch.cat([network.embed(to_inputs(rows, network.recipe.size)).cpu() for rows in batches])
+    vectors = embed_in_training(network, source, sample, device, "Whitening")
     torch.manual_seed(seed)
-    return nuisance_directions(vectors, torch.from_numpy(np.unique(ids[sample], return_inverse=True)[1]))
+    return nuisance_directions(torch.from_numpy(vectors), torch.from_numpy(numbered_from_zero(labels[sample])))

@@ -6,18 +6,20 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from reidprep.errors import UserError
-from reidprep.precision import loss_scaler
-from reidtrain.backbones.backbone import Backbone
+from reidprep.support.errors import UserError
+from reidprep.support.precision import loss_scaler
+from reidtrain.network.base import Layers
 from reidtrain.recipes.schema import OptimiserRecipe
 
 
 class Optimiser:
     """Turns a loss into a change of `module`'s weights, with loss scaling and clipping where they are needed."""
 
-    def __init__(self, module: nn.Module, recipe: OptimiserRecipe, device: torch.device) -> None:
+    def __init__(
+        self, module: nn.Module, backbones: list[Layers], recipe: OptimiserRecipe, device: torch.device
+    ) -> None:
         self.recipe, self.scaler = recipe, loss_scaler(device)
-        groups = _groups(module, recipe)
+        groups = _groups(module, backbones, recipe)
         self.parameters = [value for group in groups for value in group["params"]]
         self.rule: torch.optim.Optimizer
         if recipe.name == "sgd":
@@ -47,24 +49,20 @@ def rate_factor(epoch: float, epochs: int, recipe: OptimiserRecipe) -> float:
     return cosine if recipe.decay == "quarter_cosine" else cosine**2
 
 
-def _groups(module: nn.Module, recipe: OptimiserRecipe) -> list[dict[str, Any]]:
+def _groups(module: nn.Module, backbones: list[Layers], recipe: OptimiserRecipe) -> list[dict[str, Any]]:
     """New layers learn at one rate. A backbone's last layer learns at another, and its earlier layers more slowly."""
-    backbones = [part for part in module.modules() if isinstance(part, Backbone)]
-    if backbones:
-        _freeze(backbones[0], recipe.frozen_layers)
-    groups = []
-    for backbone in backbones:
-        layers = backbone.layers()
+    _freeze(backbones[0], recipe.frozen_layers)
+    groups: list[dict[str, Any]] = []
+    for layers in backbones:
         for depth, layer in enumerate(layers):
             layers_after = len(layers) - 1 - depth
             groups.append({"params": layer, "peak_rate": recipe.backbone_rate * recipe.layer_decay**layers_after})
-    in_backbones = {value for backbone in backbones for value in backbone.parameters()}
+    in_backbones = {value for group in groups for value in group["params"]}
     new = [value for value in module.parameters() if value not in in_backbones]
     return [{"params": new, "peak_rate": recipe.rate}, *groups]
 
 
-def _freeze(backbone: Backbone, count: int) -> None:
-    layers = backbone.layers()
+def _freeze(layers: Layers, count: int) -> None:
     if count > len(layers):
         raise UserError(f"optimiser.frozen_layers is {count}, but the backbone has only {len(layers)} layers.")
     for layer in layers[:count]:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, distributed, nn
 
-from reidprep.devices import DeviceName, announce_device, choose_device
-from reidprep.errors import UserError
+from reidprep.support.devices import DeviceName, announce_device, choose_device
+from reidprep.support.errors import UserError
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 
-from reidprep.console import duration, say, track, warn
-from reidprep.files import write_csv
-from reidtrain.runs import History, Run
+from reidprep.support.console import duration, say, track, warn
+from reidprep.support.files import write_csv
+from reidtrain.runs.folder import History, Run, loss_columns
+from reidtrain.training.processes import Processes
 
 SECONDS_TO_JUDGE_SPEED = 10
 MANY_HOURS = 4 * 3600
@@ -15,17 +16,18 @@ MANY_HOURS = 4 * 3600
 
 @dataclass
 class Progress:
-    """The voice of a run of `epochs` epochs, each of `steps` steps. Every process but the leader is `silent`."""
+    """The voice of a run of `epochs` epochs, each of `steps` steps. Only the leader speaks."""
 
     run: Run
     epochs: int
     steps: int
-    images_per_step: int
-    silent: bool
-    on_cpu: bool = True
+    batch_size: int
+    processes: Processes
     losses: dict[str, float] = field(default_factory=dict)  # the latest, for the progress line
 
     def __post_init__(self) -> None:
+        self.images_per_step = self.batch_size * self.processes.count
+        self.silent, self.on_cpu = not self.processes.leads, self.processes.device.type == "cpu"
         self._started = time.monotonic()
         self._first_step_ended = self._seconds_per_step = 0.0
         self._steps_timed = self._steps_left = 0
@@ -42,9 +44,9 @@ class Progress:
         if self.silent:
             return
         if history:
-            write_csv(self.run.log, history)
+            write_csv(self.run.log_file, history)
         else:
-            self.run.log.unlink(missing_ok=True)
+            self.run.log_file.unlink(missing_ok=True)
 
     def log(self, history: History) -> None:
         """Report the epoch that has just ended."""
@@ -88,6 +90,6 @@ class Progress:
             say(forecast)
 
     def _describe(self, losses: dict[str, float], speed: float) -> str:
-        parts = [f"{name} {losses[name]:.3f}" for name in ("loss", "identity", "triplet") if name in losses]
+        parts = [f"{name} {losses[name]:.3f}" for name in [*loss_columns(losses), "validation_mAP"] if name in losses]
         left = duration(self._steps_left * self._seconds_per_step)
         return "  ".join([*parts, f"{speed:,.0f} images/s", f"{left} left"])

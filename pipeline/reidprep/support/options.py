@@ -4,13 +4,13 @@ import os
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, override
 
 import click
 
-from reidprep.console import printable, speaking_only_to_stderr
-from reidprep.errors import UserError
-from reidprep.files import check_replaceable
+from reidprep.support.console import printable, speaking_only_to_stderr
+from reidprep.support.errors import UserError
+from reidprep.support.files import check_replaceable
 
 PATH = click.Path(path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -23,6 +23,7 @@ device_option = click.option("--device", help="cpu, cuda, cuda:1 or mps.  [defau
 class Command(click.Command):
     """A command that refuses an option given twice, where click would drop the first without a word."""
 
+    @override
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option, times in Counter(given).items():
@@ -36,6 +37,7 @@ class Commands(click.Group):
 
     command_class = Command
 
+    @override
     def invoke(self, ctx: click.Context) -> Any:
         ask_for_huge_pages()
         try:
@@ -52,18 +54,18 @@ def ask_for_huge_pages() -> None:
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 
-def output_file(description: str, mark: bytes, *suffixes: str) -> Callable[..., Path | None]:
-    """Check an output before any work is done, so that a slip cannot write it over a file of another kind."""
+def ending_in(*suffixes: str, kind: str = "", mark: bytes = b"") -> Callable[..., Path | None]:
+    """Check an output before any work is done: its suffix, and that a file already there has the `mark` of its kind."""
 
     def check(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
         if path is None:
             return None
         if path.suffix.lower() not in suffixes:
             raise click.BadParameter(f"{path} must end in {suffixes[0]}")
-        check_replaceable(path, description, mark)
+        check_replaceable(path, kind, mark)
         return path
 
     return check
 
 
-a_page = output_file("a page that reidtrain wrote", b"default-src 'none'; img-src data:", ".html", ".htm")
+a_page = ending_in(".html", ".htm", kind="a page that reidtrain wrote", mark=b"default-src 'none'; img-src data:")

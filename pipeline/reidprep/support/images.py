@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
-from reidprep.errors import UserError
+from reidprep.support.errors import UserError
 
 type Size = tuple[int, int]  # height, width
 

@@ -1,17 +1,20 @@
 """Bringing what earlier releases stored up to date, as it is loaded. Nothing else knows of their forms."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from reidprep.tensors import IMAGENET_MEAN, IMAGENET_STD
-from reidprep.validation import merge
+from reidprep.support.errors import UserError
+from reidprep.support.tensors import IMAGENET_MEAN, IMAGENET_STD
+from reidprep.support.validation import merge
 
 # Settings that a stored recipe lacks if it is older than they are, with the values that it was trained by.
 BEFORE_THEY_EXISTED = {
     "whiten": False,
+    "validation_share": 0,
     "model": {"backbone_weights": None, "patch_share": 1, "drop_path": 0, "gru": True, "attended_stages": 4},
     "augment": {"grey": 0, "tint": 0},
     "optimiser": {"layer_decay": 1, "frozen_layers": 0, "max_gradient_norm": None},
@@ -25,12 +28,23 @@ def current_recipe(values: dict[str, Any]) -> dict[str, Any]:
     return merge(BEFORE_THEY_EXISTED, values)
 
 
+def refuse_retired(values: Mapping[str, Any]) -> None:
+    """Refuse to begin a run with a setting that only stored runs may have."""
+    model = values.get("model")
+    if isinstance(model, Mapping) and model.get("attention") == "centred":
+        raise UserError(
+            "model.attention must be gentle or paper. To carry on with an earlier run that has another form, give its "
+            "recipe.yaml as the recipe, or name no recipe."
+        )
+
+
 def current_tensors(tensors: dict[str, Tensor], version: int) -> dict[str, Tensor]:
     """Before format version 3, each backbone was a ResNet in parts, and images had ImageNet's scaling."""
     if version >= 3:
         return tensors
     current = {}
     for name, value in tensors.items():
+        name = name.replace("irem.", "relation.").replace("weights/classifiers.", "weights/terms.0.classifiers.")
         old = OLD_BRANCH.fullmatch(name)
         if old is None:
             current[name] = value

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from helpers import reidprep, reidtrain
-from reidprep.files import locked, replacing
+from reidprep.support.files import locked, replacing
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):

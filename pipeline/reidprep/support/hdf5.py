@@ -9,18 +9,20 @@ from pathlib import Path
 
 import h5py
 
-from reidprep.errors import UserError
-from reidprep.files import replacing
+from reidprep.support.errors import UserError
+from reidprep.support.files import replacing
+from reidprep.support.formats import Format
 
 DAMAGE = (OSError, KeyError, RuntimeError, TypeError, ValueError)  # what h5py raises on a broken file
 
 
 class DamagedFile(UserError):
-    pass
+    """A file that was once of our format, or may have been."""
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
+    """Turn whatever h5py raises within the block into a message about `path`."""
     try:
         yield
     except UserError:
@@ -30,12 +32,13 @@ def reading(path: Path) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class FileKind:
-    description: str
-    marker: str  # the root attribute that holds the format version
-    version: int
+class Hdf5Format(Format):
+    """A format kept in HDF5. `marker` names the root attribute that holds its version."""
+
+    marker: str
 
     def open(self, path: Path) -> h5py.File:
+        """Open a file of this format for reading, or say what else it is."""
         if not path.is_file():
             raise UserError(
                 f"{path} {'is a folder' if path.is_dir() else 'does not exist'}; expected {self.description}."
@@ -49,14 +52,11 @@ class FileKind:
             if h5py.is_hdf5(path) or not path.stat().st_size:
                 raise DamagedFile(f"{path} is truncated or damaged. Copy it again, or make it afresh.") from None
             raise UserError(f"{path} is not {self.description}.") from None
-        if not found.isdecimal():
+        try:
+            self.readable_version(path, found)
+        except UserError:
             file.close()
-            raise UserError(f"{path} is not {self.description}.")
-        if int(found) > self.version:
-            file.close()
-            raise UserError(
-                f"{path} has format version {found}; this release reads up to {self.version}. Upgrade reidtrain."
-            )
+            raise
         return file
 
     def check_replaceable(self, path: Path, even_if_damaged: bool = False) -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import torch
 
-from reidprep.console import say, warn
-from reidprep.errors import UserError
+from reidprep.support.console import say, warn
+from reidprep.support.errors import UserError
 
 type DeviceName = str | torch.device | None
 

@@ -3,7 +3,8 @@
 import csv
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -11,56 +12,87 @@ from typing import Any
 
 import yaml
 
-from reidprep.console import warn
-from reidprep.errors import UserError, bullets
-from reidprep.files import write_json, write_whole
-from reidprep.validation import differences
-from reidtrain.recipes import load_stored_recipe
+from reidprep.support.console import warn
+from reidprep.support.errors import UserError, bullets
+from reidprep.support.files import locked, write_json, write_whole
+from reidprep.support.validation import differences
+from reidtrain.recipes import STORED_NAME, read_recipe
 from reidtrain.recipes.schema import Recipe
 
 RUNS = Path("runs")
 FREE_ON_RESUME = {"compile", "save_seconds"}  # they change how a run is carried out, and not its result
 type History = list[dict[str, float]]  # a row of the log for each finished epoch
+OTHER_COLUMNS = ("epoch", "spread", "rate", "validation_mAP", "images_per_second", "data_wait", "seconds")
+
+
+def loss_columns(row: Iterable[str]) -> list[str]:
+    """Of a log's columns, the total loss and each of its terms."""
+    return [name for name in row if name not in OTHER_COLUMNS]
 
 
 @dataclass
 class Run:
+    """A run folder. It stands for that folder wherever a path is wanted, as in `Embedder.load(run)`."""
+
     folder: Path
 
     def __post_init__(self) -> None:
-        self.recipe = self.folder / "recipe.yaml"
-        self.origin = self.folder / "origin.json"
-        self.log = self.folder / "log.csv"
-        self.state = self.folder / "state.safetensors"
-        self.model = self.folder / "model.safetensors"
-        self.fcn = self.folder / "fcn.safetensors"
-        self.metrics = self.folder / "metrics.json"
-        self.calibration = self.folder / "calibration.json"
+        self.folder = Path(self.folder)
+        self.recipe_file = self.folder / STORED_NAME
+        self.origin_file = self.folder / "origin.json"
+        self.log_file = self.folder / "log.csv"
+        self.state_file = self.folder / "state.safetensors"
+        self.model_file = self.folder / "model.safetensors"
+        self.fcn_file = self.folder / "fcn.safetensors"
+        self.metrics_file = self.folder / "metrics.json"
+        self.calibration_file = self.folder / "calibration.json"
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        """The last epoch's scores, as in `metrics.json`; empty if the run has none."""
+        return read_json(self.metrics_file) if self.metrics_file.exists() else {}
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Keep other runs out of the folder, and leave no empty folder behind."""
+        try:
+            with locked(self.folder / "run", wait=False):
+                yield
+        except BlockingIOError:
+            raise UserError(f"Another process is training in {self.folder}.") from None
+        finally:
+            if self.folder.is_dir() and not any(self.folder.iterdir()):
+                self.folder.rmdir()
 
     def check(self, recipe: Recipe, origin: dict[str, Any], resume: bool) -> None:
         """Refuse to train here unless the folder is empty, or holds this very run and `resume` is set."""
         if not any(self.folder.glob("[!.]*")):
             return
-        if not self.recipe.exists():
+        if not self.recipe_file.exists():
             raise UserError(f"{self.folder} is not empty, and is not a run. Choose another --out.")
         if not resume:
             raise UserError(f"{self.folder} already holds a run. Add --resume, or choose another --out.")
-        stored_origin = read_json(self.origin) if self.origin.exists() else origin
+        stored_origin = read_json(self.origin_file) if self.origin_file.exists() else origin
         before = self.read_recipe().model_dump(exclude=FREE_ON_RESUME) | stored_origin
         now = recipe.model_dump(exclude=FREE_ON_RESUME) | origin
         if changes := list(differences(before, now, ("in the run", "now"))):
             raise UserError(f"{self.folder} cannot be resumed. Undo this, or start a new run:{bullets(changes)}")
 
     def begin(self, recipe: Recipe, origin: dict[str, Any]) -> None:
-        write_whole(self.recipe, yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False))
-        write_json(self.origin, origin)
+        """Record every setting, and what else must be the same for the run to be resumed."""
+        write_whole(self.recipe_file, yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False))
+        write_json(self.origin_file, origin)
 
-    def read_recipe(self, assignments: Iterable[str] = ()) -> Recipe:
-        return load_stored_recipe(self.recipe, assignments)
+    def read_recipe(self) -> Recipe:
+        """The recipe that the run was begun with."""
+        return read_recipe(self.recipe_file)
 
     def history(self) -> History:
         """The log's rows. If it is damaged, a warning says so, and the rows before the damage are returned."""
-        text = self.log.read_text(errors="replace") if self.log.exists() else "\n"
+        text = self.log_file.read_text(errors="replace") if self.log_file.exists() else "\n"
         *whole_lines, cut_line = text.split("\n")
         rows, is_damaged = [], bool(cut_line) or not text
         try:
@@ -69,11 +101,12 @@ class Run:
         except TypeError, ValueError, csv.Error:
             is_damaged = True
         if is_damaged:
-            warn(f"{self.log} is cut short or damaged after epoch {len(rows)}, so the later epochs are left out.")
+            warn(f"{self.log_file} is cut short or damaged after epoch {len(rows)}, so the later epochs are left out.")
         return rows
 
 
 def read_json(path: Path) -> Any:
+    """The contents of one of a run's JSON files."""
     try:
         return json.loads(path.read_bytes())
     except ValueError:
@@ -93,6 +126,7 @@ def new_folder(cache: Path) -> Path:
 
 
 def latest_folder(cache: Path) -> Path:
+    """The last folder that `new_folder` claimed for this cache."""
     pattern = re.compile(rf"{re.escape(cache.stem)}(?:-(\d+))?")
     found = [(int(match[1] or 1), path) for path in RUNS.glob("*") if (match := pattern.fullmatch(path.name))]
     if not found:

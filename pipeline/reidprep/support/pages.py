@@ -9,11 +9,12 @@ import numpy as np
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
-from reidprep.console import printable, say
-from reidprep.files import write_whole
+from reidprep.support.console import printable, say
+from reidprep.support.files import write_whole
 
 
 def data_uri(picture: Image.Image | np.ndarray) -> str:
+    """A picture as the `src` of an `img`."""
     encoded = io.BytesIO()
     (Image.fromarray(picture) if isinstance(picture, np.ndarray) else picture).save(encoded, "JPEG", quality=85)
     return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from reidprep.errors import UserError
+from reidprep.support.errors import UserError
 
 type AnyPath = str | os.PathLike[str]
 
@@ -85,15 +85,18 @@ def check_replaceable(path: Path, description: str, mark: bytes) -> None:
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
+    """Replace `path` with `content`, or leave it as it was."""
     with replacing(path) as partial:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 def write_json(path: Path, value: Any) -> None:
+    """The same for JSON."""
     write_whole(path, json.dumps(value, indent=2) + "\n")
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    """The same for a table, whose columns are the first row's keys."""
     with replacing(path) as partial, partial.open("w", newline="") as file:
         writer = csv.DictWriter(file, list(rows[0]))
         writer.writeheader()
@@ -101,6 +104,7 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
 
 
 def file_sha256(path: Path) -> str:
+    """The SHA-256 of a file's bytes, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -110,9 +114,15 @@ def digest(*values: Any) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
+def as_path(given: AnyPath, name: str) -> Path:
+    """A path, as a caller from Python gives the argument `name`."""
+    if not isinstance(given, str | os.PathLike):
+        raise UserError(f"{name} must be a path, not a {type(given).__name__}.")
+    return Path(given)
+
+
 def as_paths(given: AnyPath | Iterable[AnyPath], name: str) -> list[Path]:
-    """One path or several, as a caller from Python gives the argument `name`."""
-    try:
-        return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(path) for path in given]
-    except TypeError:
-        raise UserError(f"{name} must be a path, or a list of paths.") from None
+    """The same for one path or several."""
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return [as_path(given, name)]
+    return [as_path(path, name) for path in given]

@@ -1,20 +1,20 @@
-"""How many jobs this machine's GPUs can hold, found without loading torch or opening a CUDA context."""
+"""How many jobs this machine can hold, found without loading torch or opening a CUDA context."""
 
 import os
 import subprocess
 
+MAX_JOBS = 16  # each pays for importing torch
 MEBIBYTES_PER_JOB = {"compact": 1024, "resnet50": 3072}  # a CUDA context, the FCN and a batch, with room to spare
 
 
-def jobs_that_fit(fcn: str, device: str | None) -> int | None:
-    """The most jobs that may share the GPUs, which they take in turn; or None if they will use no GPU."""
+def jobs_that_fit(cores: int, fcn: str, device: str | None) -> int:
+    """One for each core, as far as the GPUs hold them. The jobs take the GPUs in turn."""
     kind, _, index = (device or "cuda").partition(":")
     free = _free_mebibytes() if kind == "cuda" else []
     if index.isdecimal():
         free = free[int(index) : int(index) + 1]
-    if not free:
-        return None
-    return max(1, len(free) * (min(free) // MEBIBYTES_PER_JOB[fcn]))
+    room = len(free) * (min(free) // MEBIBYTES_PER_JOB[fcn]) if free else cores
+    return max(1, min(cores, room, MAX_JOBS))
 
 
 def _free_mebibytes() -> list[int]:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from reidprep.images import Size
+from reidprep.support.images import Size
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -22,6 +22,7 @@ def normalise(images: Tensor) -> Tensor:
 
 
 def resize(maps: Tensor, size: Size | torch.Size) -> Tensor:
+    """Bilinear resizing of N x C x H x W maps. Those that have the size already are returned as they are."""
     if tuple(maps.shape[-2:]) == tuple(size):
         return maps
     return F.interpolate(maps, size=tuple(size), mode="bilinear")

@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from helpers import reidprep, reidtrain
-from reidprep import devices
-from reidprep.errors import UserError
-from reidprep.precision import exact_inference, training_dtype
+from reidprep.support import devices
+from reidprep.support.errors import UserError
+from reidprep.support.precision import exact_inference, training_dtype
 from reidprep.workflow.config import Config
 
 CPU = torch.device("cpu")

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from reidprep.errors import UserError
-from reidprep.images import open_image, to_rgb
+from reidprep.support.errors import UserError
+from reidprep.support.images import open_image, to_rgb
 from reidprep.synthetic import draw_pedestrian
 
 PICTURE = draw_pedestrian(1, 0)[0]

@@ -1,10 +1,13 @@
 """The whole network (the paper's figure 2)."""
 
+from typing import Self, override
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from reidprep.precision import mixed_precision
+from reidprep.support.precision import mixed_precision
+from reidtrain.network.base import Layers, Network
 from reidtrain.network.efem import EFEM, Maps
 from reidtrain.network.fusion import Fusion
 from reidtrain.network.inputs import Inputs, blanked
@@ -13,19 +16,22 @@ from reidtrain.network.local_heads import LocalHeads
 from reidtrain.recipes.schema import ModelRecipe
 
 
-class Network(nn.Module):
-    """With IREM off, the whole image's feature stands in for the parts, so the heads keep their widths."""
+class PaperNetwork(Network):
+    """EFEM, IREM and their fusion, with the heads that `recipe` asks for.
+
+    With IREM off, the whole image's feature stands in for the parts, so the heads keep their widths.
+    """
 
     def __init__(self, recipe: ModelRecipe, pretrained: bool = False) -> None:
         super().__init__()
         self.recipe = recipe
         self.efem = EFEM(recipe, pretrained)
-        channels, relation = self.efem.image.widths[-1], 2 * recipe.gru_width
+        channels = self.efem.image.widths[-1]
         edge_channels = self.efem.edge.widths[-1] if self.efem.edge else 0
-        self.irem = (
-            IREM(channels, recipe.gru_width)
-            if recipe.irem and recipe.gru
-            else nn.Linear(channels, relation, bias=False)
+        relation = 2 * recipe.gru_width
+        reads_in_order = recipe.irem and recipe.gru
+        self.relation = (
+            IREM(channels, recipe.gru_width) if reads_in_order else nn.Linear(channels, relation, bias=False)
         )
         self.edge_gate: nn.Parameter | float = 1
         if recipe.efem and recipe.attention == "gentle":  # the edge feature is weak, so it has to earn its way in
@@ -40,7 +46,6 @@ class Network(nn.Module):
             self.local = LocalHeads(channels, recipe.local_width, recipe.local_heads)
             self.widths = [recipe.width, channels, relation, *[recipe.local_width] * recipe.local_heads]
             self.necks = nn.ModuleList(nn.BatchNorm1d(width) for width in self.widths)
-        self.embedding_width = sum(self.widths)
 
     def maps(self, inputs: Inputs) -> Maps:
         """The last stage's features, from what this network is meant to see."""
@@ -58,15 +63,18 @@ class Network(nn.Module):
             enhanced = self.enhance(pooled, self.edge_gate * generalised_mean(maps.edges, 1))
 
         parts = pool_parts(maps.plain, inputs.masks, inputs.boxes) if self.recipe.irem else whole[:, None]
-        relation = self.irem(parts if isinstance(self.irem, IREM) else parts.mean(1))
+        relation = self.relation(parts if isinstance(self.relation, IREM) else parts.mean(1))
 
         fused = self.fuse(enhanced, relation)
         return [fused] if self.recipe.heads == "fused" else [fused, whole, relation, *self.local(parts)]
 
-    def embed(self, inputs: Inputs) -> Tensor:
-        """Every head with equal weight, as one unit vector: N x `embedding_width`."""
-        heads = [F.normalize(neck(feature)) for neck, feature in zip(self.necks, self(inputs), strict=True)]
-        return F.normalize(torch.cat(heads, 1))
+    @override
+    def backbone_layers(self) -> list[Layers]:
+        return [backbone.layers() for backbone in (self.efem.image, self.efem.edge) if backbone]
+
+    @override
+    def place_on(self, device: torch.device) -> Self:
+        return self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def _seen(self, inputs: Inputs) -> Inputs:
         return blanked(inputs) if self.recipe.blank_inputs else inputs

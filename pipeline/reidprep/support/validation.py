@@ -8,14 +8,17 @@ from typing import Any, Self
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from reidprep.errors import UserError, bullets
+from reidprep.support.errors import UserError, bullets
 
 
 class Settings(BaseModel):
+    """Frozen settings that refuse unknown keys, and suggest the one that was meant."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @classmethod
     def checked(cls, values: Any, origin: str) -> Self:
+        """The settings in `values`, or a `UserError` that starts with `origin` and lists every mistake."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:
@@ -27,6 +30,7 @@ class Settings(BaseModel):
 
     @classmethod
     def dotted_keys(cls) -> Iterator[str]:
+        """Every setting's name, such as `model.size`."""
         for name, field in cls.model_fields.items():
             yield name
             if isinstance(field.default, Settings):
@@ -65,6 +69,7 @@ def parse_yaml(text: str | bytes, origin: str) -> Any:
 
 
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`base` with `changes`, nested mappings being merged and not replaced."""
     merged = dict(base)
     for key, value in changes.items():
         nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
