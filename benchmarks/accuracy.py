@@ -1,4 +1,4 @@
-"""Models on other sites' people, and on Market-1501's own with spoilt queries: `python -m benchmarks.accuracy RUN...`"""
+"""Models at other sites, and at home with spoilt queries: `python -m benchmarks.accuracy RUN...`"""
 
 from pathlib import Path
 

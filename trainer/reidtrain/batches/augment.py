@@ -25,8 +25,6 @@ def augment(batch: Batch, recipe: AugmentRecipe, size: Size) -> Inputs:
         inputs = swap_backgrounds(inputs, recipe.swap_background)
     if recipe.jitter:
         inputs = jitter_colours(inputs, recipe.jitter)
-    if recipe.tint:
-        inputs = tint(inputs, recipe.tint)
     if recipe.grey:
         inputs = take_colour_away(inputs, recipe.grey)
     return resized(erase(inputs, recipe.erase), size)
@@ -65,12 +63,6 @@ def jitter_colours(inputs: Inputs, strength: float) -> Inputs:
     mean = inputs.images.mean((1, 2, 3), keepdim=True)
     images = (inputs.images * (brightness * contrast)).add_(brightness * (1 - contrast) * mean)
     return inputs._replace(images=images.clamp_(0, 1))
-
-
-def tint(inputs: Inputs, strength: float) -> Inputs:
-    """Scale red, green and blue apart, as cameras with different white balances do."""
-    gains = torch.cat([_uniform(inputs, 1 - strength, 1 + strength) for _ in range(3)], 1)
-    return inputs._replace(images=(inputs.images * gains).clamp_(0, 1))
 
 
 def take_colour_away(inputs: Inputs, chance: float) -> Inputs:

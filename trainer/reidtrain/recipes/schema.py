@@ -54,7 +54,6 @@ class AugmentRecipe(Settings):
     shift: float = Field(0.08, ge=0, le=0.5)
     jitter: float = Field(0.15, ge=0, lt=1)
     grey: Chance = 0
-    tint: float = Field(0, ge=0, lt=1)
     erase: Chance = 0.5
     swap_background: Chance = 0.5
 

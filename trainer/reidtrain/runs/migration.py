@@ -16,7 +16,7 @@ BEFORE_THEY_EXISTED = {
     "whiten": False,
     "validation_share": 0,
     "model": {"backbone_weights": None, "patch_share": 1, "drop_path": 0, "gru": True, "attended_stages": 4},
-    "augment": {"grey": 0, "tint": 0},
+    "augment": {"grey": 0},
     "optimiser": {"layer_decay": 1, "frozen_layers": 0, "max_gradient_norm": None},
 }
 OLD_BRANCH = re.compile(r"(?P<branch>.*efem\.(?:image|edge)\.)(?P<part>stem|stages)\.(?P<number>\d)(?P<rest>\..*)")
