@@ -59,8 +59,9 @@ def workspace(tmp_path, monkeypatch, people, cache, run, elsewhere):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if {"bash", "python"} & dict(blocks(page)).keys()], ids=lambda page: page.name
 )
-def test_commands_and_snippets_run(page, workspace):
-    names = {}
+def test_commands_and_snippets_run(page, workspace, caplog):
+    caplog.set_level("INFO", "reidtrain")  # and puts it back after the page that changes it
+    names = {"__name__": "__main__"}
     commands = {
         "reidprep": reidprep,
         "reidtrain": reidtrain,

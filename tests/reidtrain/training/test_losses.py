@@ -59,7 +59,7 @@ def test_the_cosine_margin_is_cosfaces():
     classifier, features = Classifier(width=6, people=300, cosine_margin=0.2), torch.randn(4, 6)
     reference = CosFaceLoss(num_classes=300, embedding_size=6, margin=0.2, scale=3.2 * math.log(300))
     (theirs,) = reference.parameters()
-    theirs.data = classifier.weight.data.T
+    theirs.data = classifier.weight.data
     torch.testing.assert_close(F.cross_entropy(classifier(features, LABELS), LABELS), reference(features, LABELS))
 
 

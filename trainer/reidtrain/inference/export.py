@@ -48,7 +48,7 @@ def export(embedder: Embedder, out: AnyPath) -> float:
     out = as_path(out, "out")
     check_replaceable(out, "a graph that reidtrain wrote", MARK.encode())
     if not all(find_spec(name) for name in ("onnx", "onnxscript", "onnxruntime")):
-        raise UserError("Export needs the onnx extra: pip install 'reidtrain[onnx]'")
+        raise UserError("Export needs the onnx extra: in reidtrain's checkout, run pip install '.[onnx]'")
     free = torch.export.Dim.DYNAMIC
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
