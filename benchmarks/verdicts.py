@@ -20,7 +20,7 @@ from reidtrain.retrieval.verdicts import Calibration
 
 PATH = click.Path(exists=True, path_type=Path)
 SPOILT = ("greyscale", "a quarter of the light", "shrunk to 16 x 8", "channels swapped")
-DRAWS = {20: 100, 200: 20, None: 8}  # for each size of gallery; None is as large as the site allows
+DRAWS = {20: 100, 200: 20, None: 30}  # for each size of gallery; None is as large as the site allows
 SEARCHES = 100  # of each kind, in each draw
 
 

@@ -1,5 +1,6 @@
 """Keeping a model's verdict thresholds in its run folder."""
 
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +13,7 @@ from reidtrain.inference.model import Model
 from reidtrain.inference.presence import split_shows_person
 from reidtrain.inference.scoring import HeldOut
 from reidtrain.retrieval import FALSE_MATCH_RATE
-from reidtrain.retrieval.calibrate import MAX_QUERIES, set_thresholds
+from reidtrain.retrieval.calibrate import MAX_QUERIES, Labelled, set_thresholds
 from reidtrain.retrieval.verdicts import Calibration
 from reidtrain.runs.folder import read_json
 from reidtrain.runs.migration import current_calibration
@@ -34,14 +35,24 @@ def calibrate(embedder: Embedder, cache: AnyPath, false_match_rate: float = FALS
 
 
 def store_calibration(model: Model, cache: Cache, held_out: HeldOut, rate: float = FALSE_MATCH_RATE) -> Calibration:
-    """Calibrate on the test rows that show somebody, and write the result into the model's folder."""
-    rows = np.flatnonzero(split_shows_person(cache.query))
+    """Calibrate on the test rows that show somebody, and write the result into the model's folder.
+
+    Gallery images are searched for too, since a data set's queries are often cleaner than those that users bring.
+    """
+    everyone = Labelled(*map(np.concatenate, zip(held_out.query, held_out.gallery, strict=True)))
+    has_person = np.concatenate([split_shows_person(cache.query), split_shows_person(cache.gallery)])
+    rows = np.flatnonzero(has_person & np.isin(everyone.people, held_out.query.people))
     rows = rows[evenly_spaced(len(rows), MAX_QUERIES)]
-    query = held_out.query.take(rows)
-    gallery = held_out.gallery.take(np.flatnonzero(split_shows_person(cache.gallery)))
-    turned_over = model.gather(model.split_batches(cache.query, rows, upside_down=True), len(rows))
-    upside_down = (query.vectors * turned_over).sum(1)
-    calibration = set_thresholds(query, upside_down, gallery, rate, model.fingerprint, cache.path.name)
+    queries = everyone.take(rows)
+
+    in_query = rows < len(cache.query)
+    batches = chain(
+        model.split_batches(cache.query, rows[in_query], upside_down=True),
+        model.split_batches(cache.gallery, rows[~in_query] - len(cache.query), upside_down=True),
+    )
+    upside_down = (queries.vectors * model.gather(batches, len(rows))).sum(1)
+    gallery = everyone.take(np.flatnonzero(has_person))
+    calibration = set_thresholds(queries, upside_down, gallery, rate, model.fingerprint, cache.path.name)
     write_json(model.run.calibration_file, calibration.model_dump())
     return calibration
 

@@ -12,8 +12,8 @@ from reidtrain.retrieval.similarity import similarity_rows, top
 from reidtrain.retrieval.verdicts import Calibration, Thresholds, judge
 
 MIN_PEOPLE = 8
-SMALLEST_GALLERY, SIZES = 16, 4
-MAX_QUERIES, MOST_DRAWS = 1500, 4
+SMALLEST_GALLERY, SIZES = 16, 8
+MAX_QUERIES, MOST_DRAWS = 1500, 2
 USUAL = 0.9  # the share of the calibration's own queries that count as usual
 
 
@@ -103,7 +103,7 @@ def _trials(query: Labelled, upside_down: np.ndarray, gallery: Labelled) -> tupl
                 absent.append(search(index, similarities, rng.choice(strangers, size, replace=False)))
         counted = np.flatnonzero(is_stranger | (gallery.views != query.views[index]))
         if len(counted) > len(strangers):
-            present.append(search(index, similarities, counted))
+            present.append(search(index, similarities, counted)._replace(gallery_size=largest))
     return absent, present
 
 

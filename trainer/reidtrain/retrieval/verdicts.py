@@ -56,7 +56,9 @@ class Thresholds(Settings):
         return Standard(needed, familiar, self._at(gallery_size, self.similarities))
 
     def _at(self, gallery_size: int, values: list[float]) -> float:
-        return float(np.interp(np.log(gallery_size), np.log(self.gallery_sizes), values))
+        """Margins dip where a gallery holds many images of each person. A larger one may not, so it gets no dip."""
+        beyond = max(values[-1], float(np.median(values)))
+        return float(np.interp(np.log(gallery_size), np.log(self.gallery_sizes), values, right=beyond))
 
 
 class Standard(NamedTuple):
