@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 STAGES = 4
+REFUSALS = (RuntimeError, AssertionError, ValueError, TypeError, IndexError, ZeroDivisionError)  # how timm says no
 
 type Steer = Callable[[int, Tensor], Tensor]
 """Takes a stage's number, from 0, and its N x C x h x w output, and gives what the next stage should read."""

@@ -11,12 +11,11 @@ from timm.models import VisionTransformer
 
 from reidprep.support.errors import UserError
 from reidprep.support.images import Size
-from reidtrain.backbones.backbone import STAGES, Backbone
+from reidtrain.backbones.backbone import REFUSALS, STAGES, Backbone
 from reidtrain.backbones.staged import Staged
 from reidtrain.backbones.transformer import Transformer
 from reidtrain.backbones.weights import copy_into_wider, read_weights
 
-REFUSALS = (RuntimeError, AssertionError, ValueError, TypeError, IndexError, ZeroDivisionError)  # how timm says no
 SIZE_STEPS = (16, 32, 64, 128)
 
 

@@ -10,7 +10,7 @@ from timm.layers import BlurPool2d
 from torch import Tensor, nn
 
 from reidprep.support.images import Size
-from reidtrain.backbones.backbone import Backbone, Features, Steer
+from reidtrain.backbones.backbone import REFUSALS, Backbone, Features, Steer
 
 STRIDED = (nn.Conv2d, nn.AvgPool2d, nn.MaxPool2d, BlurPool2d)
 FINEST_STRIDE_TO_KEEP = 16
@@ -79,7 +79,7 @@ class Staged(Backbone):
         try:
             *_, before, last = self(sample).maps
             kept = last.shape[2:] == before.shape[2:]
-        except RuntimeError, AssertionError:
+        except REFUSALS:
             kept = False
         if kept:
             self.stride = self.net.feature_info.reduction()[-2]

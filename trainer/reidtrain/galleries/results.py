@@ -80,10 +80,10 @@ class Search:
         if calibration.thresholds.margins is None:
             return str(calibration)
         sentences = [
-            f"A match stands out from its look-alikes among {self.gallery_size:,} images so far that at most about "
-            f"{calibration.false_match_rate:.0%} of searches for an absent person give one. Finding no match does not "
-            f"show that a person is absent: on {calibration.cache}, {1 - calibration.present_found:.0%} of searches "
-            "for a person who was there missed them."
+            f"A match must stand out from the query's look-alikes among these {self.gallery_size:,} images.",
+            f"At most about {100 * calibration.false_match_rate:g}% of searches for an absent person give one.",
+            f"Finding no match does not show that a person is absent: on {calibration.cache},",
+            f"{1 - calibration.present_found:.0%} of searches for a person who was there missed them.",
         ]
         judged = [result for result in self.results if result.verdict != "nobody"]
         if any(result.threshold is None for result in judged):
@@ -93,6 +93,8 @@ class Search:
                 "Strangers look more alike here than they did there, so the model may miss most people, and what is "
                 "not a match is uncertain."
             )
+        if any(result.verdict == "uncertain" and result.find_rate is not None for result in judged):
+            sentences.append("An image that is very like the query, but not by enough, is uncertain.")
         if any(match.verdict == "nobody" for result in self.results for match in result.matches):
             sentences.append("A crop in which no person was found reads nobody, and never matches.")
         return " ".join(sentences)
