@@ -19,8 +19,11 @@ VECTORS, WIDTH, TOP = 1_000_000, 512, 10
 
 def rows(setting: Setting) -> Iterator[Row]:
     write_vectors(stored := setting.scratch / "million.h5")
-    for queries in (1, 100):
-        ours, plain = measure(our_search, stored, setting.run, queries), measure(plain_search, stored, queries)
+    for queries, repeats in ((1, 31), (100, 5)):
+        ours, plain = (
+            measure(our_search, stored, setting.run, queries, repeats=repeats),
+            measure(plain_search, stored, queries, repeats=repeats),
+        )
         step = f"Search, {queries} x {VECTORS:,} on disk; beside it, a product and top-k in memory"
         yield Row(step, ours, plain, agreement(ours, plain, 0))
 

@@ -23,7 +23,7 @@ def main(cache: str, backbone: str, pretrained: bool, epochs: int) -> None:
     optimiser, loss = torch.optim.Adam(model.parameters(), 3e-4), MultiSimilarityLoss()
 
     def embed(batch: dict[str, torch.Tensor]) -> torch.Tensor:
-        return model(normalise(batch["image"]) * batch["mask"])  # the cached mask blanks the background
+        return model(normalise(batch["image"] / 255) * batch["mask"])  # the cached mask blanks the background
 
     rows = reidtrain.CacheDataset(cache, "train", SIZE, transform=v2.RandomHorizontalFlip())
     loader = DataLoader(rows, batch_sampler=reidtrain.IdentitySampler(rows.labels, people=8, images=4), num_workers=1)

@@ -15,7 +15,7 @@ def test_an_item_is_the_caches_row_at_one_size(cache):
     stored, rows = contents(cache), CacheDataset(cache, "train")
     item = rows[17]
     enlarged = np.asarray(Image.fromarray(stored["train/images"][17]).resize((128, 256), Image.Resampling.BILINEAR))
-    np.testing.assert_allclose(item["image"].permute(1, 2, 0), enlarged / 255, atol=1.1 / 255)
+    np.testing.assert_allclose(item["image"].permute(1, 2, 0) / 255, enlarged / 255, atol=1.1 / 255)
     np.testing.assert_array_equal(item["mask"][0] * 255, stored["train/masks"][17])
     np.testing.assert_array_equal(item["edges"][0] * 255, stored["train/edges"][17])
     np.testing.assert_array_equal(item["boxes"], stored["train/part_boxes"][17])

@@ -26,7 +26,7 @@ class CacheDataset(Dataset[Item]):
 
     | Key | Value |
     |---|---|
-    | `image` | float32, 3 x H x W, RGB in [0, 1] |
+    | `image` | uint8, 3 x H x W, RGB. Divide a batch by 255 once it is on the device |
     | `mask`, `edges` | uint8, 1 x H x W, 0 or 1 |
     | `boxes` | float32, parts x 4, from head to foot: x1, y1, x2, y2 in pixels |
     | `label` | The person, counted from 0; -1 in an unlabelled cache. Query and gallery share one numbering |
@@ -77,9 +77,7 @@ class CacheDataset(Dataset[Item]):
         image = torch.from_numpy(self._pictures.read("images", index)).permute(2, 0, 1)
         mask, edges = (torch.from_numpy(self._pictures.read(name, index) & 1)[None] for name in ("masks", "edges"))
         item = {
-            "image": self._resized(image, "bilinear")
-            .to(torch.float32, memory_format=torch.contiguous_format)
-            .div_(255),
+            "image": torch.from_numpy(np.ascontiguousarray(self._resized(image, "bilinear").numpy())),
             "mask": self._resized(mask, "nearest-exact"),
             "edges": self._resized(edges, "nearest-exact"),
             "boxes": torch.from_numpy(self._boxes[index] * self._box_scale),

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from itertools import batched
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +15,7 @@ from reidprep.support.hdf5 import Hdf5Format, reading
 
 EMBEDDINGS = Hdf5Format("an embeddings file made by `reidtrain embed`", marker="embeddings_version", version=1)
 BLOCK_BYTES = 256 * 2**20
+ROWS_IN_ONE_READ = 64  # h5py is slow with one row, and slow again with a long list
 LENGTH_TOLERANCE = 2e-4
 
 # Each column beside `embeddings`, and what stands in for it where a file or a row has none.
@@ -90,14 +92,18 @@ class StoredEmbeddings:
     def __len__(self) -> int:
         return len(self._vectors)
 
-    def read(self, name: str, rows: int | slice = slice(None)) -> np.ndarray:
-        """A column, or one value of it."""
-        if name not in self._columns:
-            return blank_column(name, len(self))[rows] if isinstance(rows, slice) else blank_column(name, 1)[0]
+    def read(self, name: str, rows: np.ndarray | None = None) -> np.ndarray:
+        """A whole column, or its values at `rows`, which ascend."""
+        if name not in self._columns or (rows is not None and not len(rows)):
+            return blank_column(name, len(self if rows is None else rows))
         column = self._columns[name]
         with reading(self.path):
-            values = (column.asstr(errors="surrogateescape") if column.dtype == object else column)[rows]
-            if name == "paths" and not np.all(values != ""):
+            column = column.asstr(errors="surrogateescape") if column.dtype == object else column
+            if rows is None:
+                values = column[:]
+            else:
+                values = np.concatenate([column[list(few)] for few in batched(rows, ROWS_IN_ONE_READ, strict=False)])
+            if name == "paths" and (values == "").any():
                 raise ValueError("a path is missing")
         return values
 

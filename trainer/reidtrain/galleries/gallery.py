@@ -36,12 +36,8 @@ class Gallery(ABC):
         """For each row, whether it shows somebody."""
 
     @abstractmethod
-    def path(self, row: int) -> str:
-        """The name that a row is listed under."""
-
-    @abstractmethod
-    def origin(self, row: int) -> Origin:
-        """Where to find a row's picture."""
+    def origins(self, rows: np.ndarray) -> list[Origin]:
+        """The name of each of `rows`, which ascend, and where to find its picture."""
 
 
 class InMemory(Gallery):
@@ -66,12 +62,8 @@ class InMemory(Gallery):
         return self._has_person
 
     @override
-    def path(self, row: int) -> str:
-        return printable(str(self._paths[row]))
-
-    @override
-    def origin(self, row: int) -> Origin:
-        return Origin(str(self._paths[row].absolute()))
+    def origins(self, rows: np.ndarray) -> list[Origin]:
+        return [Origin(printable(str(self._paths[row])), str(self._paths[row].absolute())) for row in rows]
 
 
 class Stored(Gallery):
@@ -98,16 +90,13 @@ class Stored(Gallery):
         return self._file.read("has_person")
 
     @override
-    def path(self, row: int) -> str:
-        return str(self._file.read("paths", row))
-
-    @override
-    def origin(self, row: int) -> Origin:
-        location, image_hash, split = (str(self._file.read(n, row)) for n in ("locations", "image_hashes", "splits"))
-        location = self._file.locate(location, self.path(row), split)
-        if split:
-            return Origin(location.removesuffix(f"/{split}/{self.path(row)}"), image_hash, split)
-        return Origin(location, image_hash, vector=None if image_hash else self.take(np.array([row]))[0])
+    def origins(self, rows: np.ndarray) -> list[Origin]:
+        columns = (self._file.read(name, rows) for name in ("paths", "locations", "image_hashes", "splits"))
+        origins = []
+        for vector, path, location, image_hash, split in zip(self.take(rows), *columns, strict=True):
+            file = self._file.locate(location, path, split).removesuffix(f"/{split}/{path}")
+            origins.append(Origin(path, file, image_hash, split, None if image_hash else vector))
+        return origins
 
 
 class Joined(Gallery):
@@ -127,27 +116,22 @@ class Joined(Gallery):
 
     @override
     def take(self, rows: np.ndarray) -> np.ndarray:
-        owners = self._starts.searchsorted(rows, "right") - 1
-        taken = [part.take(rows[owners == index] - self._starts[index]) for index, part in enumerate(self._parts)]
-        return np.concatenate(taken)[np.argsort(np.argsort(owners, kind="stable"))]
+        order = np.argsort(rows)
+        taken = np.concatenate([part.take(own) for part, own in self._shares(rows[order])])
+        return taken[np.argsort(order)]
 
     @override
     def has_person(self) -> np.ndarray:
         return np.concatenate([part.has_person() for part in self._parts])
 
     @override
-    def path(self, row: int) -> str:
-        part, own_row = self._owner(row)
-        return part.path(own_row)
+    def origins(self, rows: np.ndarray) -> list[Origin]:
+        return [origin for part, own in self._shares(rows) for origin in part.origins(own)]
 
-    @override
-    def origin(self, row: int) -> Origin:
-        part, own_row = self._owner(row)
-        return part.origin(own_row)
-
-    def _owner(self, row: int) -> tuple[Gallery, int]:
-        index = int(self._starts.searchsorted(row, "right")) - 1
-        return self._parts[index], row - int(self._starts[index])
+    def _shares(self, rows: np.ndarray) -> Iterator[tuple[Gallery, np.ndarray]]:
+        """Each part with those of `rows` that it holds, by its own numbers."""
+        for part, start in zip(self._parts, self._starts, strict=False):
+            yield part, rows[(rows >= start) & (rows < start + len(part))] - start
 
 
 @contextmanager

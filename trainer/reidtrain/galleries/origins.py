@@ -17,8 +17,12 @@ NOT_FOUND, CHANGED = "File not found", "Changed since it was embedded"
 
 @dataclass(frozen=True, eq=False)
 class Origin:
-    """An image file, or a cache if `split` is given. A hash, or else a vector, tells whether it has changed."""
+    """A row's name, and the image file that it came from, or the cache if `split` is given.
 
+    A hash, or else the vector, tells whether the picture has changed.
+    """
+
+    name: str
     file: str
     image_hash: str = ""
     split: str = ""

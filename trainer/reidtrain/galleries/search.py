@@ -63,6 +63,8 @@ def rank(
     sample = evenly_spaced(count, SAMPLE) if with_people is None else with_people[evenly_spaced(count, SAMPLE)]
     found = nearest(queries.vectors, gallery.blocks(), min(max(top, NEIGHBOURS), len(gallery)), sample)
     gallery.take(found.suspects[:MAX_SUSPECTS])
+    listed_rows = np.unique(found.positions[:, :top])
+    origins = dict(zip(listed_rows.tolist(), gallery.origins(listed_rows), strict=True))
 
     for index, picture in enumerate(pictures):
         similarities, rows = found.similarities[index], found.positions[index]
@@ -83,7 +85,7 @@ def rank(
             threshold=standard.threshold if standard and queries.has_person[index] else None,
             find_rate=calibration.present_found if calibration and standard and standard.familiar else None,
             matches=[
-                Match(place, gallery.path(row), round(similarity, 6), verdict, gallery.origin(row))
+                Match(place, origins[row].name, round(similarity, 6), verdict, origins[row])
                 for place, (row, similarity, verdict) in enumerate(listed, 1)
             ],
             picture=picture,
