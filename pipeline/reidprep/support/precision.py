@@ -32,9 +32,13 @@ def loss_scaler(device: torch.device) -> torch.amp.GradScaler:
 @contextmanager
 def exact_inference() -> Iterator[None]:
     """No gradients, and true float32, whatever the host program has asked for. Its settings are put back."""
-    cuda, cudnn, mkldnn = torch.backends.cuda, torch.backends.cudnn, torch.backends.mkldnn
+    backends: Any = torch.backends
+    cudnn, mkldnn = backends.cudnn, backends.mkldnn
+    families = [cudnn, mkldnn]
+    operations = [backends.cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn]
     with ExitStack() as stack:
-        for kernels in (cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn):  # type: ignore[attr-defined]
+        # From the general to the particular, so that a setting which only inherits its value is never touched.
+        for kernels in [backends, *families, *operations]:
             stack.enter_context(_in_true_float32(kernels))
         for device_type in ("cpu", "cuda"):
             if torch.is_autocast_enabled(device_type):
@@ -46,13 +50,11 @@ def exact_inference() -> Iterator[None]:
 @contextmanager
 def _in_true_float32(kernels: Any) -> Iterator[None]:
     before = kernels.fp32_precision
-    if before in ("none", "ieee"):
+    if before == "ieee":
         yield
         return
     kernels.fp32_precision = "ieee"
     try:
         yield
     finally:
-        kernels.fp32_precision = "none"  # which inherits again, if that is how it came by its value
-        if kernels.fp32_precision != before:
-            kernels.fp32_precision = before
+        kernels.fp32_precision = before

@@ -91,3 +91,13 @@ def test_inference_is_exact_under_a_hosts_settings_and_leaves_them(monkeypatch):
             assert (torch.ones(2, 2) @ torch.ones(2, 2)).dtype == torch.float32
         assert backends.cuda.matmul.fp32_precision == "tf32" and torch.is_autocast_enabled("cpu")
     assert backends.cuda.matmul.fp32_precision == "none"
+    assert (backends.cudnn.conv.fp32_precision, backends.cudnn.allow_tf32) == ("tf32", True)  # torch's defaults
+
+
+def test_so_is_it_under_a_setting_for_one_operation():
+    matmul = torch.backends.cuda.matmul
+    matmul.fp32_precision = "tf32"
+    with exact_inference():
+        within = matmul.fp32_precision
+    after, matmul.fp32_precision = matmul.fp32_precision, "none"
+    assert (within, after) == ("ieee", "tf32")
