@@ -50,13 +50,14 @@ def steps(setting: Setting, name: str, segment: bool) -> Work:
     device, people = trainer.device, trainer.rows.labels(0)
     indices = trainer.sampler(people, STEPS).epoch(0)
     labels = torch.from_numpy(people[indices]).to(device)
+    rows = torch.from_numpy(indices).to(device)
     if segment:
         (weights := setting.scratch / "large.safetensors").write_bytes(serialise(ResNet50FCN()))
         preprocess = torch.no_grad()(Preprocessor(PreprocessSettings(fcn="resnet50"), weights).to(device))
 
     def work() -> None:
-        for batch, people in zip(trainer.loader.batches(indices), labels, strict=True):
-            trainer.step(Batch(*preprocess(batch.images)) if segment else batch, people, rate_factor=0.1)
+        for batch, people, own in zip(trainer.loader.batches(indices), labels, rows, strict=True):
+            trainer.step(Batch(*preprocess(batch.images)) if segment else batch, people, own, rate_factor=0.1)
 
     return work
 

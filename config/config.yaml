@@ -1,4 +1,4 @@
-# Each data set here gives the targets prepare_NAME, train_NAME and ablate_NAME.
+# Each data set here gives the targets prepare_NAME, train_NAME, adapt_NAME and ablate_NAME.
 # docs/data.md lists the settings. Top-level keys can also be given as `--config KEY=VALUE`.
 
 raw: data/raw # sources are relative to this

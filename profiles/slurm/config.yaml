@@ -11,6 +11,7 @@ set-threads:
   process: 1
   assemble: 1
   train: 8
+  adapt: 8
   ablate: 8
 set-resources:
   process:
@@ -20,6 +21,7 @@ set-resources:
     gpu: 1
     mem_mb: 16000
     runtime: 240
+  adapt: *training
   ablate:
     <<: *training
     runtime: 1440

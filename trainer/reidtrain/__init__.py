@@ -10,13 +10,14 @@ from reidprep.support.errors import UserError
 from reidprep.support.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from reidtrain.adaptation.adapt import adapt
     from reidtrain.batches.dataset import CacheDataset
     from reidtrain.batches.sampler import IdentitySampler
+    from reidtrain.exporting.export import export
     from reidtrain.galleries.search import search
     from reidtrain.inference.calibration import calibrate
     from reidtrain.inference.comparison import compare
     from reidtrain.inference.embedder import Embedder
-    from reidtrain.inference.export import export
     from reidtrain.network.inputs import Inputs
     from reidtrain.retrieval.metrics import Metrics, evaluate
     from reidtrain.runs.folder import Run
@@ -30,6 +31,7 @@ __all__ = [
     "Metrics",
     "Run",
     "UserError",
+    "adapt",
     "calibrate",
     "compare",
     "evaluate",
@@ -46,10 +48,11 @@ __getattr__ = lazy_exports(
         "Inputs": "reidtrain.network.inputs",
         "Metrics": "reidtrain.retrieval.metrics",
         "Run": "reidtrain.runs.folder",
+        "adapt": "reidtrain.adaptation.adapt",
         "calibrate": "reidtrain.inference.calibration",
         "compare": "reidtrain.inference.comparison",
         "evaluate": "reidtrain.retrieval.metrics",
-        "export": "reidtrain.inference.export",
+        "export": "reidtrain.exporting.export",
         "fit": "reidtrain.training.fit",
         "search": "reidtrain.galleries.search",
     },

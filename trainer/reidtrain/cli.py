@@ -3,11 +3,13 @@
 import json
 import os
 from pathlib import Path
+from typing import Any, get_args
 
 import click
 
 from reidprep.support.console import say
 from reidprep.support.options import COUNT, FILE, PATH, Commands, a_page, device_option, ending_in, set_option
+from reidtrain.exporting import Precision, Tracker
 from reidtrain.retrieval import FALSE_MATCH_RATE
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -19,7 +21,13 @@ caches_option = click.option(
 )
 model_option = click.option("--model", "folder", type=FOLDER, required=True, help="A run folder.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-RECIPE_HELP = "default, vit, compact, paper, or a YAML file."
+epochs_option = click.option("--epochs", type=COUNT, help="Short for --set epochs=N.")
+seed_option = click.option("--seed", type=SEED, help="Short for --set seed=N.")
+out_option = click.option("--out", type=FOLDER, help="The run folder.  [default: a new one under runs/]")
+resume_option = click.option(
+    "--resume", is_flag=True, help="Carry on with the run in --out, or the cache's latest under runs/."
+)
+RECIPE_HELP = "default, vit, fast, compact, paper, or a YAML file."
 
 
 @click.group(cls=Commands)
@@ -32,11 +40,12 @@ def main() -> None:
 @caches_option
 @click.option("--recipe", help=f"{RECIPE_HELP}  [default: default, or that of the run resumed or fine-tuned]")
 @set_option
-@click.option("--epochs", type=COUNT, help="Short for --set epochs=N.")
-@click.option("--seed", type=SEED, help="Short for --set seed=N.")
+@epochs_option
+@seed_option
 @click.option("--init", type=FOLDER, help="Fine-tune the model of this run. The people may be new.")
-@click.option("--out", type=FOLDER, help="The run folder.  [default: a new one under runs/]")
-@click.option("--resume", is_flag=True, help="Carry on with the run in --out, or the cache's latest under runs/.")
+@click.option("--teacher", type=FOLDER, help="Learn from this run's model as well as from the labels.")
+@out_option
+@resume_option
 @device_option
 def fit(
     caches: tuple[Path, ...],
@@ -45,25 +54,54 @@ def fit(
     epochs: int | None,
     seed: int | None,
     init: Path | None,
+    teacher: Path | None,
     out: Path | None,
     resume: bool,
     device: str | None,
 ) -> None:
     """Train, then evaluate the last epoch."""
-    from reidprep.support.validation import assign
-    from reidtrain.recipes.schema import Recipe
-
-    settings = assign({}, assignments)
-    for key, value in {"epochs": epochs, "seed": seed, "init": init and str(init)}.items():
-        if value is not None:
-            settings[key] = value
-    Recipe.checked(settings, "--set has a mistake")
+    settings = _settings(
+        assignments, epochs=epochs, seed=seed, init=init and str(init), teacher=teacher and str(teacher)
+    )
 
     from reidtrain.inference.scoring import score_table
     from reidtrain.training.fit import fit
 
     run = fit(caches, recipe, out=out, resume=resume, device=device, **settings)
     if run.metrics and os.environ.get("RANK", "0") == "0":
+        click.echo(score_table(run.metrics))
+
+
+@main.command()
+@model_option
+@cache_option
+@set_option
+@epochs_option
+@seed_option
+@out_option
+@resume_option
+@device_option
+def adapt(
+    folder: Path,
+    cache_path: Path,
+    assignments: tuple[str, ...],
+    epochs: int | None,
+    seed: int | None,
+    out: Path | None,
+    resume: bool,
+    device: str | None,
+) -> None:
+    """Fit a model to new cameras, without labels."""
+    settings = _settings(assignments, epochs=epochs, seed=seed)
+    if "model" in settings:
+        raise click.UsageError("adapt cannot change the setting 'model'.")
+
+    from reidtrain.adaptation.adapt import adapt
+    from reidtrain.inference.scoring import score_table
+
+    run = adapt(folder, cache_path, out=out, resume=resume, device=device, **settings)
+    click.echo(f"The adapted model is in {run.folder}. Look at {run.groups_file} to judge what it learnt from.")
+    if run.metrics:
         click.echo(score_table(run.metrics))
 
 
@@ -213,13 +251,17 @@ def report(folder: Path, cache_path: Path, out: Path, device: str | None) -> Non
     callback=ending_in(".onnx"),
     help="The graph to write.",
 )
+@click.option("--for", "tracker", type=click.Choice(get_args(Tracker.__value__)), help="Take this tracker's input.")
+@click.option(
+    "--precision", type=click.Choice(get_args(Precision.__value__)), help="[default: that in which the model is stored]"
+)
 @device_option
-def export(folder: Path, out: Path, device: str | None) -> None:
+def export(folder: Path, out: Path, tracker: Tracker | None, precision: Precision | None, device: str | None) -> None:
     """Write one ONNX graph from uint8 RGB pixels, N x H x W x 3, to the embedding."""
+    from reidtrain.exporting.export import export
     from reidtrain.inference.embedder import Embedder
-    from reidtrain.inference.export import export
 
-    cosine = export(Embedder.load(folder, _announced(device or "cpu")), out)
+    cosine = export(Embedder.load(folder, _announced(device or "cpu")), out, tracker, precision)
     say(f"Wrote {out}. Its lowest cosine similarity to PyTorch, at batch sizes 1 and 7, is {cosine:.6f}.")
 
 
@@ -246,6 +288,16 @@ def ablate(
 
     with Cache(cache_path) as cache:
         click.echo(ablate(cache, recipe, assignments, seeds, control, out, device), nl=False)
+
+
+def _settings(assignments: tuple[str, ...], **shorthands: Any) -> dict[str, Any]:
+    """`--set` and the options that are short for it, checked before torch loads."""
+    from reidprep.support.validation import assign
+    from reidtrain.recipes.schema import Recipe
+
+    settings = assign({}, assignments) | {key: value for key, value in shorthands.items() if value is not None}
+    Recipe.checked(settings, "--set has a mistake")
+    return settings
 
 
 def _announced(device: str | None) -> str:

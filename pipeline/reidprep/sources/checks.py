@@ -18,7 +18,7 @@ def check(listing: Listing, source: object) -> list[str]:
     if repeated := _repeated_paths(records):
         raise UserError(f"{source} lists these images more than once. Keep one row each:{bullets(repeated)}")
     if not records[0].person:
-        return ["The images are unlabelled, so this cache cannot train or score a model by itself."]
+        return ["The images are unlabelled, so this cache is for `reidtrain adapt`, and not for `reidtrain fit`."]
     trained = {record.person for record in records if record.split == "train"}
     leaked = trained & {record.person for record in records if record.split != "train"}
     if leaked and listing.layout not in MSMT_FOLDERS:  # MSMT17 numbers its test people afresh

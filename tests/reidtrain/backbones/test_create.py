@@ -27,7 +27,7 @@ FAMILIES = [
 def test_both_modules_learn_on_any_family(name):
     recipe = tiny_recipe(f"model.backbone={name}", "model.efem=true", "model.stages=4")
     objective = objective_of(recipe)
-    objective(random_inputs(), torch.tensor([0, 0, 1, 1]))[0].backward()
+    objective(random_inputs(), torch.tensor([0, 0, 1, 1]), torch.arange(4))[0].backward()
     efem = objective.network.efem
     assert list(efem.attention) == ["0", "1", "2", "3"]
     assert all(attention.spatial.bias.grad is not None for attention in efem.attention.values())

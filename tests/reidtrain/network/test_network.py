@@ -19,7 +19,7 @@ def after_a_few_steps(recipe):
     optimiser = torch.optim.Adam(objective.parameters(), 1e-2)
     for _ in range(4):
         optimiser.zero_grad()
-        objective(random_inputs(), LABELS)[0].backward()
+        objective(random_inputs(), LABELS, torch.arange(4))[0].backward()
         optimiser.step()
     return objective
 

@@ -103,14 +103,14 @@ def test_dropout_does_not_hide_a_collapse():
     objective = objective_of(recipe)
     objective.network.fuse.norm.weight.data.zero_()
     objective.network.fuse.norm.bias.data.fill_(1)
-    assert objective(random_inputs(), torch.tensor([0, 0, 1, 1]))[1][-1] < MIN_SPREAD
+    assert objective(random_inputs(), torch.tensor([0, 0, 1, 1]), torch.arange(4))[1][-1] < MIN_SPREAD
 
 
 def test_one_collapsed_head_among_seven_is_caught():
     recipe = tiny_recipe()
     objective = objective_of(recipe)
     objective.network.local.heads[2][1].weight.data.zero_()
-    assert objective(random_inputs(), torch.tensor([0, 0, 1, 1]))[1][-1] < MIN_SPREAD
+    assert objective(random_inputs(), torch.tensor([0, 0, 1, 1]), torch.arange(4))[1][-1] < MIN_SPREAD
 
 
 def test_fine_tuning_on_other_people_without_cameras_and_a_tiny_gallery(run, tmp_path):
@@ -180,7 +180,7 @@ def trainer(cache, tmp_path):
 def first_batch(trainer):
     labels = trainer.rows.labels(0)
     indices = trainer.sampler(labels, 1).epoch(0)
-    return next(trainer.loader.batches(indices)), torch.from_numpy(labels[indices[0]])
+    return next(trainer.loader.batches(indices)), torch.from_numpy(labels[indices[0]]), torch.from_numpy(indices[0])
 
 
 def test_a_step_never_waits_for_the_device(trainer):

@@ -29,7 +29,9 @@ def test_equations_12_to_16_against_a_plain_loop():
         identity -= sum((0.9 * (k == label) + 0.1 / 3) * math.log(scores[k] / scores.sum()) for k in range(3)) / 4
         distances = torch.stack([(feature / feature.norm() - other / other.norm()).norm() for other in features])
         triplet += max(0, distances[label == LABELS].max() - distances[label != LABELS].min() + 0.3) / 4
-    assert objective(inputs, LABELS)[0].item() == pytest.approx(float(0.3 * identity + 0.7 * triplet), abs=1e-3)
+    assert objective(inputs, LABELS, torch.arange(4))[0].item() == pytest.approx(
+        float(0.3 * identity + 0.7 * triplet), abs=1e-3
+    )
 
 
 @pytest.mark.parametrize("features", [torch.ones(4, 8), torch.zeros(4, 8), 6e4 * torch.rand(4, 8)])

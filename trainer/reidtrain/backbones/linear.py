@@ -13,6 +13,7 @@ class QuickLinear(nn.Linear):
     @override
     def forward(self, input: Tensor) -> Tensor:
         suits_onednn = input.is_cpu and input.dtype == torch.float32 and torch.backends.mkldnn.is_available()
+        suits_onednn = suits_onednn and not torch.is_autocast_enabled("cpu")
         if torch.compiler.is_compiling() or not (suits_onednn and torch.is_inference_mode_enabled()):
             return super().forward(input)
         return F.linear(input.contiguous().to_mkldnn(), self.weight, self.bias).to_dense()

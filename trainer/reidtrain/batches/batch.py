@@ -1,7 +1,7 @@
 """A cache's rows on a device, and what a loader reads them from."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from torch import Tensor
@@ -16,6 +16,12 @@ class Batch(NamedTuple):
     masks: Tensor  # N x H x W, 0 or 255
     edges: Tensor  # N x H x W, 0 or 255
     boxes: Tensor  # N x parts x 4: x1, y1, x2, y2, in the masks' pixels
+
+    @classmethod
+    def of_images(cls, images: Tensor) -> Self:
+        """For a network that reads only pixels: the other columns are blank, and as small as can be."""
+        blank = images.new_zeros(images.shape[0], 1, 1)
+        return cls(images, blank, blank, blank.expand(-1, 1, 4))
 
 
 class RowSource(Protocol):

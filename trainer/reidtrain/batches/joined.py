@@ -61,7 +61,10 @@ def _check(caches: Sequence[Cache]) -> None:
     seen: dict[str, Cache] = {}
     for cache in caches:
         if (cache.train["person_ids"] == NO_PERSON).any():
-            raise UserError(f"{cache.path} is unlabelled, and fit needs to know who is in each image.")
+            raise UserError(
+                f"{cache.path} is unlabelled, and fit needs to know who is in each image. To fit a model to these "
+                f"cameras without labels, use `reidtrain adapt --model RUN --cache {cache.path}`."
+            )
         ours, theirs = (PinnedSettings.stored_in(each.provenance, each.path).model_dump() for each in (first, cache))
         if changes := list(differences(ours, theirs, (f"in {first.path}", f"in {cache.path}"))):
             raise UserError(f"Caches that train together must be prepared with the same settings:{bullets(changes)}")

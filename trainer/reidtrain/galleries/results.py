@@ -82,13 +82,22 @@ class Search:
         sentences = [
             f"A match must stand out from the query's look-alikes among these {self.gallery_size:,} images.",
             f"At most about {100 * calibration.false_match_rate:g}% of searches for an absent person give one.",
-            f"Finding no match does not show that a person is absent: on {calibration.cache},",
-            f"{1 - calibration.present_found:.0%} of searches for a person who was there missed them.",
         ]
+        if calibration.adapted_to:
+            sentences.append(
+                f"The model has been adapted to {calibration.adapted_to}, where nobody has measured how many people it "
+                "misses, so what is not a match is uncertain."
+            )
+        else:
+            sentences.append(
+                f"Finding no match does not show that a person is absent: on {calibration.cache}, "
+                f"{1 - calibration.present_found:.0%} of searches for a person who was there missed them."
+            )
         judged = [result for result in self.results if result.verdict != "nobody"]
         if any(result.threshold is None for result in judged):
             sentences.append("Where the gallery shows too few different people to judge by, the verdict is uncertain.")
-        if any(result.threshold is not None and result.find_rate is None for result in judged):
+        are_unfamiliar = any(result.threshold is not None and result.find_rate is None for result in judged)
+        if are_unfamiliar and not calibration.adapted_to:
             sentences.append(
                 "Strangers look more alike here than they did there, so the model may miss most people, and what is "
                 "not a match is uncertain."

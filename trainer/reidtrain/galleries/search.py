@@ -73,7 +73,7 @@ def rank(
         standard = None
         if calibration:
             evidence = weigh(similarities[usable], neighbours, found.sampled[index], float(queries.upside_down[index]))
-            standard = calibration.thresholds.standard(evidence, max(1, count))
+            standard = calibration.standard(evidence, max(1, count))
         both_show_people = queries.has_person[index] & has_person[rows]
         verdicts = [
             judge(standard, *pair) for pair in zip(similarities.tolist(), both_show_people.tolist(), strict=True)

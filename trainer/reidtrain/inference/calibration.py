@@ -15,8 +15,9 @@ from reidtrain.inference.scoring import HeldOut
 from reidtrain.retrieval import FALSE_MATCH_RATE
 from reidtrain.retrieval.calibrate import MAX_QUERIES, Labelled, set_thresholds
 from reidtrain.retrieval.verdicts import Calibration
-from reidtrain.runs.folder import read_json
+from reidtrain.runs.folder import BUNDLED, Run, read_json
 from reidtrain.runs.migration import current_calibration
+from reidtrain.runs.model_file import read_model
 
 if TYPE_CHECKING:  # `fit` calibrates too, and must not load the FCN or kornia
     from reidtrain.inference.embedder import Embedder
@@ -30,6 +31,8 @@ def calibrate(embedder: Embedder, cache: AnyPath, false_match_rate: float = FALS
     """
     if not 0 < false_match_rate < 1:
         raise UserError(f"false_match_rate must lie between 0 and 1, and is {false_match_rate}.")
+    if embedder.model.run.folder == BUNDLED:
+        raise UserError(f"The bundled model is part of the package. Copy {BUNDLED} elsewhere, and calibrate the copy.")
     with Cache(as_path(cache, "cache")) as opened:
         return store_calibration(embedder.model, opened, HeldOut.embed(embedder.model, opened), false_match_rate)
 
@@ -55,6 +58,14 @@ def store_calibration(model: Model, cache: Cache, held_out: HeldOut, rate: float
     calibration = set_thresholds(queries, upside_down, gallery, rate, model.fingerprint, cache.path.name)
     write_json(model.run.calibration_file, calibration.model_dump())
     return calibration
+
+
+def carry_calibration_over(earlier: Model, adapted: Run, site: str) -> None:
+    """Give an adapted model the thresholds of the model that it came from. They are relative to each search."""
+    calibration = load_calibration(earlier)
+    if calibration is not None:
+        changes = {"model": read_model(adapted).fingerprint, "adapted_to": site}
+        write_json(adapted.calibration_file, calibration.model_dump() | changes)
 
 
 def load_calibration(model: Model) -> Calibration | None:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from reidprep.cache.reader import Cache
-from reidprep.preprocess.preprocessor import Preprocessor
+from reidprep.preprocess.masks import Segmentation
 from reidprep.settings import PREPROCESSING_VERSION
 from reidprep.support.console import track
 from reidprep.support.devices import DeviceName
@@ -18,9 +18,13 @@ from reidprep.support.files import AnyPath, file_sha256
 from reidprep.support.precision import exact_inference
 from reidtrain.batches.batch import Batch
 from reidtrain.batches.loader import in_batches, read_ahead
+from reidtrain.inference.boxes import crops_of
 from reidtrain.inference.model import Model
 from reidtrain.inference.pictures import Picture, Source, as_pictures, lone_hdf5, pixels_of, unreadable
 from reidtrain.inference.presence import shows_person
+
+if TYPE_CHECKING:
+    from reidprep.preprocess.preprocessor import Preprocessor
 
 DECODING_THREADS = {"cuda": 8}
 
@@ -43,13 +47,8 @@ class Embedder:
     """
 
     def __init__(self, model: Model) -> None:
-        settings, weights = model.preprocessing, model.run.fcn_file
-        if settings.version > PREPROCESSING_VERSION:
-            raise UserError(f"{model.run.folder} needs preprocessing version {settings.version}. Upgrade reidtrain.")
-        if not weights.is_file() or file_sha256(weights) != settings.fcn_sha256:
-            raise UserError(f"{weights} is missing, or is not the FCN that this model was trained with.")
         self.model = model
-        self.preprocessor = Preprocessor(settings, weights).to(model.device).eval()
+        self.preprocessor = _preprocessor_of(model) if model.network.reads_masks else None
 
     @classmethod
     def load(
@@ -75,6 +74,28 @@ class Embedder:
                 self.model.check(cache)
                 return self.model.embed_splits(*cache.splits)
         return self.model.gather((batch.vectors for batch in self.batches(pictures)), len(pictures))
+
+    def boxes(self, frame: Source, xyxy: Any, bgr: bool = False) -> np.ndarray:
+        """float32, N x D: a row for each of a detector's boxes, in order.
+
+        A box is cut to the frame, and its corners may come in either order. A box with no pixel in the frame gets a
+        row of zeros, which is like nobody.
+
+        Args:
+            frame: A path, a PIL image or a uint8 array.
+            xyxy: N x 4, as an array, a tensor or a list: x1, y1, x2, y2, in pixels. Further columns are passed over.
+            bgr: Whether an array has blue first, as OpenCV's do.
+        """
+        pictures = as_pictures(frame, bgr)
+        if len(pictures) != 1:
+            raise UserError(f"boxes takes one frame, and was given {len(pictures)}.")
+        (picture,) = pictures
+        pixels = picture if isinstance(picture, np.ndarray) else pixels_of(picture, None)
+        crops = crops_of(pixels, xyxy)
+        has_pixels = np.array([crop is not None for crop in crops], bool)
+        vectors = np.zeros((len(crops), self.model.width), np.float32)
+        vectors[has_pixels] = self([crop for crop in crops if crop is not None])
+        return vectors
 
     def describe(self, pictures: Sequence[Picture], upside_down: bool = False) -> Embedded:
         """`batches`, joined."""
@@ -102,9 +123,29 @@ class Embedder:
 
         for pixels in track(read_ahead(decode, groups, threads), "Embedding", len(groups)):
             with exact_inference():
-                rows, found = self.preprocessor.with_segmentation(pixels.to(model.device))
-            batch = Batch(*rows)
+                batch, found = self.preprocess(pixels.to(model.device))
             vectors = model.embed_rows(batch)
-            has_person = shows_person(found.area.cpu().numpy(), found.confidence.cpu().numpy())
+            if found is None:
+                has_person = np.ones(len(vectors), bool)
+            else:
+                has_person = shows_person(found.area.cpu().numpy(), found.confidence.cpu().numpy())
             turned_over = (vectors * model.embed_rows(batch, upside_down=True)).sum(1) if upside_down else None
             yield Embedded(vectors, has_person, turned_over)
+
+    def preprocess(self, pixels: Tensor) -> tuple[Batch, Segmentation | None]:
+        """N x h x w x 3 uint8 pixels as a cache's rows, and what the FCN made of them if the model needs it."""
+        if self.preprocessor is None:
+            return Batch.of_images(pixels), None
+        rows, found = self.preprocessor.with_segmentation(pixels)
+        return Batch(*rows), found
+
+
+def _preprocessor_of(model: Model) -> Preprocessor:
+    from reidprep.preprocess.preprocessor import Preprocessor  # kornia takes long to import
+
+    settings, weights = model.preprocessing, model.run.fcn_file
+    if settings.version > PREPROCESSING_VERSION:
+        raise UserError(f"{model.run.folder} needs preprocessing version {settings.version}. Upgrade reidtrain.")
+    if not weights.is_file() or file_sha256(weights) != settings.fcn_sha256:
+        raise UserError(f"{weights} is missing, or is not the FCN that this model was trained with.")
+    return Preprocessor(settings, weights).to(model.device).eval()

@@ -14,14 +14,14 @@ from reidprep.cache.reader import Cache, Split
 from reidprep.settings import PinnedSettings
 from reidprep.support.devices import DeviceName, choose_device
 from reidprep.support.errors import UserError, bullets
-from reidprep.support.files import AnyPath, as_path
+from reidprep.support.files import AnyPath
 from reidprep.support.precision import exact_inference
 from reidprep.support.validation import differences
 from reidtrain.batches.batch import Batch
-from reidtrain.batches.embedding import embedded_batches
+from reidtrain.batches.embedding import embedded_batches, gather
 from reidtrain.network.inputs import Inputs, mirrored, to_inputs
 from reidtrain.retrieval.whitening import whiten
-from reidtrain.runs.folder import Run
+from reidtrain.runs.folder import find_run
 from reidtrain.runs.model_file import build_network, read_model, short_hashes
 
 
@@ -34,11 +34,11 @@ class Model:
     def __init__(
         self, folder: AnyPath, device: DeviceName = None, flip: bool = False, network: nn.Module | None = None
     ) -> None:
-        self.run, self.flip, self.device = Run(as_path(folder, "The model")), flip, choose_device(device)
+        self.run, self.flip, self.device = find_run(folder), flip, choose_device(device)
         stored = read_model(self.run)
         stored.require_network(network)
         self.recipe, self.storage_size, self.provenance = stored.recipe, stored.storage_size, stored.provenance
-        self.fingerprint, self._trained_on = stored.fingerprint, stored.trained_on
+        self.fingerprint, self.trained_on = stored.fingerprint, stored.trained_on
         self.preprocessing = PinnedSettings.stored_in(self.provenance, self.run.folder)
         self.nuisance = None if stored.nuisance is None else stored.nuisance.to(self.device)
         with torch.random.fork_rng(devices=[]):  # the first weights are random, and the host's seed is not ours to use
@@ -54,6 +54,8 @@ class Model:
 
     def check(self, cache: Cache) -> None:
         """Refuse a cache whose masks, edges or boxes were made in another way than this model's were."""
+        if not self.network.reads_masks:
+            return
         ours = self.preprocessing.model_dump()
         theirs = PinnedSettings.stored_in(cache.provenance, cache.path).model_dump()
         if changes := list(differences(ours, theirs, ("in the model", "in the cache"))):
@@ -64,7 +66,7 @@ class Model:
 
     def was_trained_on(self, image_hashes: np.ndarray) -> np.ndarray:
         """For each hash, whether that file was among the training images. Models before format 3 cannot tell."""
-        return np.isin(short_hashes(image_hashes), self._trained_on)
+        return np.isin(short_hashes(image_hashes), self.trained_on)
 
     def embed(self, inputs: Inputs) -> Tensor:
         """Unit vectors, N x `width`, whitened if the model is."""
@@ -91,6 +93,5 @@ class Model:
         return self.gather(batches, sum(map(len, splits)))
 
     def gather(self, batches: Iterator[np.ndarray], count: int) -> np.ndarray:
-        """`count` vectors as one array, without holding them twice."""
-        vectors = (vector for batch in batches for vector in batch)
-        return np.fromiter(vectors, np.dtype((np.float32, self.width)), count)
+        """`count` of this model's vectors as one array."""
+        return gather(batches, count, self.width)

@@ -1,12 +1,13 @@
 """What the trainer and a stored model ask of a network."""
 
 from abc import ABC, abstractmethod
-from typing import Self
+from typing import Self, override
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from reidtrain.backbones.backbone import Backbone
 from reidtrain.network.inputs import Inputs
 from reidtrain.recipes.schema import ModelRecipe
 
@@ -20,11 +21,13 @@ class Network(nn.Module, ABC):
         recipe: The model's settings, among them the input's size.
         widths: The length of each head's feature.
         necks: For each head, the layer that its feature passes on its way to the classifier and the embedding.
+        reads_masks: Whether it looks at masks, edges or boxes, which then have to be made for every new image.
     """
 
     recipe: ModelRecipe
     widths: list[int]
     necks: nn.ModuleList
+    reads_masks = True
 
     @abstractmethod
     def forward(self, inputs: Inputs) -> list[Tensor]:
@@ -45,6 +48,23 @@ class Network(nn.Module, ABC):
     def embed(self, inputs: Inputs) -> Tensor:
         """One unit vector for each image, N x the sum of `widths`."""
         return joined(self.through_necks(self(inputs)))
+
+
+class BuiltInNetwork(Network):
+    """One of reidtrain's own networks, which a model file is enough to build again."""
+
+    @property
+    @abstractmethod
+    def backbone(self) -> Backbone:
+        """The backbone that reads the image."""
+
+    @abstractmethod
+    def last_map(self, inputs: Inputs) -> Tensor:
+        """What the heads are pooled from, N x C x h x w."""
+
+    @override
+    def place_on(self, device: torch.device) -> Self:
+        return self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 def joined(heads: list[Tensor]) -> Tensor:

@@ -1,5 +1,6 @@
 """The edge-enhanced feature extraction module (section 4.3)."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from reidprep.support.images import Size
 from reidprep.support.tensors import resize
+from reidtrain.backbones.backbone import Backbone
 from reidtrain.backbones.create import Blueprint, create_backbone
 from reidtrain.network.attention import HybridAttention
 from reidtrain.network.inputs import Inputs
@@ -24,16 +26,23 @@ class Maps(NamedTuple):
     summary: Tensor | None  # N x C: the class token, if the backbone has one
 
 
+def image_backbone(recipe: ModelRecipe, pretrained: bool) -> Backbone:
+    """The backbone that reads the image. Its weights are random unless `pretrained`, and the recipe names some."""
+    blueprint = Blueprint(recipe.backbone, recipe.size, stages=recipe.stages, drop_path=recipe.drop_path)
+    if not recipe.pixels_only:
+        channels = 3 if recipe.fourth_channel == "none" else 4
+        blueprint = replace(blueprint, channels=channels, patch_share=recipe.patch_share)
+    weights_file = Path(recipe.backbone_weights) if pretrained and recipe.backbone_weights else None
+    return create_backbone(blueprint, pretrained and recipe.pretrained, weights_file)
+
+
 class EFEM(nn.Module):
     """An image branch, steered after its stages by an edge branch. Switched off, it is the image branch."""
 
     def __init__(self, recipe: ModelRecipe, pretrained: bool) -> None:
         super().__init__()
         self.recipe = recipe
-        channels = 3 if recipe.fourth_channel == "none" else 4
-        image = Blueprint(recipe.backbone, recipe.size, channels, recipe.stages, recipe.patch_share, recipe.drop_path)
-        weights_file = Path(recipe.backbone_weights) if pretrained and recipe.backbone_weights else None
-        self.image = create_backbone(image, pretrained and recipe.pretrained, weights_file)
+        self.image = image_backbone(recipe, pretrained)
         edge = Blueprint(recipe.edge_backbone, self.edge_size, 1, recipe.stages)
         self.edge = create_backbone(edge, pretrained and recipe.pretrained) if recipe.efem else None
         self.attention = nn.ModuleDict()

@@ -1,22 +1,23 @@
 """The whole network (the paper's figure 2)."""
 
-from typing import Self, override
+from typing import override
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from reidprep.support.precision import mixed_precision
-from reidtrain.network.base import Layers, Network
+from reidtrain.backbones.backbone import Backbone
+from reidtrain.network.base import BuiltInNetwork, Layers
 from reidtrain.network.efem import EFEM, Maps
 from reidtrain.network.fusion import Fusion
 from reidtrain.network.inputs import Inputs, blanked
 from reidtrain.network.irem import IREM, pool_parts
 from reidtrain.network.local_heads import LocalHeads
+from reidtrain.network.pooling import generalised_mean
 from reidtrain.recipes.schema import ModelRecipe
 
 
-class PaperNetwork(Network):
+class PaperNetwork(BuiltInNetwork):
     """EFEM, IREM and their fusion, with the heads that `recipe` asks for.
 
     With IREM off, the whole image's feature stands in for the parts, so the heads keep their widths.
@@ -72,19 +73,14 @@ class PaperNetwork(Network):
     def backbone_layers(self) -> list[Layers]:
         return [backbone.layers() for backbone in (self.efem.image, self.efem.edge) if backbone]
 
+    @property
     @override
-    def place_on(self, device: torch.device) -> Self:
-        return self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    def backbone(self) -> Backbone:
+        return self.efem.image
+
+    @override
+    def last_map(self, inputs: Inputs) -> Tensor:
+        return self.maps(inputs).attended
 
     def _seen(self, inputs: Inputs) -> Inputs:
         return blanked(inputs) if self.recipe.blank_inputs else inputs
-
-
-def generalised_mean(maps: Tensor, power: float) -> Tensor:
-    """GeM pooling, N x C x h x w to N x C: the mean at power 1, and nearer the positive maximum above it."""
-    if power == 1:
-        return F.avg_pool2d(maps, maps.shape[2:]).flatten(1).float()
-    if maps.dtype == torch.float16:  # its powers would overflow
-        maps = maps.float()
-    means = F.avg_pool2d(maps.relu().pow(power), maps.shape[2:]).flatten(1)
-    return means.float().clamp_min(1e-6**power).pow(1 / power)

@@ -19,10 +19,13 @@ def idle_settings(base: Recipe, recipe: Recipe, has_own_network: bool = False) -
 
 def _rules(recipe: Recipe, has_own_network: bool) -> list[tuple[bool, str, list[str]]]:
     model, loss = recipe.model, recipe.loss
-    of_the_papers_network = [f"model.{name}" for name in ModelRecipe.model_fields if name != "size"]
+    of_the_papers_network = [f"model.{name}" for name in ModelRecipe.model_fields if name not in ("size", "precision")]
     of_efem = ["model.edge_backbone", "model.edge_scale", "model.attention", "model.attended_stages"]
+    of_the_modules = ["efem", "irem", "gru", "gru_width", "width", "dropout", "heads"]
+    of_the_masks = [f"model.{name}" for name in ("fourth_channel", "patch_share", "blank_inputs", *of_the_modules)]
     return [
         (has_own_network, "the network is your own", [*of_the_papers_network, "optimiser.layer_decay"]),
+        (model.pixels_only, "model.pixels_only is true", [*of_the_masks, *of_efem]),
         (not model.efem, "model.efem is false", of_efem),
         (not model.irem, "model.irem is false", ["model.gru"]),
         (model.heads == "fused", "model.heads is fused", ["model.local_heads", "model.local_width"]),
@@ -30,6 +33,7 @@ def _rules(recipe: Recipe, has_own_network: bool) -> list[tuple[bool, str, list[
         (bool(recipe.init), "the weights come from init", ["model.pretrained", "model.backbone_weights"]),
         (bool(model.backbone_weights) and not model.efem, "model.backbone_weights is set", ["model.pretrained"]),
         (not loss.identity, "loss.identity is 0", ["loss.smoothing", "loss.cosine_margin"]),
+        (not recipe.teacher, "there is no teacher", ["loss.teacher"]),
         (not loss.triplet, "loss.triplet is 0", ["loss.margin"]),
         (not recipe.optimiser.backbone_rate, "optimiser.backbone_rate is 0", ["optimiser.layer_decay"]),
     ]

@@ -19,7 +19,8 @@ class ModelRecipe(Settings):
     pretrained: bool = True
     backbone_weights: str | None = None
     size: tuple[Side, Side] = (256, 128)
-    stages: Literal[3, 4] = 4
+    stages: Literal[2, 3, 4] = 4
+    pixels_only: bool = False
     fourth_channel: Literal["mask", "edges", "none"] = "mask"
     patch_share: float = Field(1, gt=0, le=1)
     drop_path: float = Field(0, ge=0, lt=1)
@@ -37,6 +38,7 @@ class ModelRecipe(Settings):
     local_heads: int = Field(4, ge=0)
     local_width: int = Field(256, ge=1)
     blank_inputs: bool = False
+    precision: Literal["float32", "int8"] = "float32"
 
 
 class BatchRecipe(Settings):
@@ -59,10 +61,11 @@ class AugmentRecipe(Settings):
 
 
 class LossRecipe(Settings):
-    """The weights and margins of the identity and triplet terms."""
+    """The weights and margins of the terms."""
 
     identity: float = Field(1.0, ge=0)
     triplet: float = Field(1.0, ge=0)
+    teacher: float = Field(4.0, ge=0)
     smoothing: float = Field(0.1, ge=0, lt=1)
     margin: float = Field(0.3, ge=0)
     cosine_margin: float | None = Field(0.2, ge=0, le=1)
@@ -88,6 +91,7 @@ class Recipe(Settings):
     epochs: int = Field(80, ge=1)
     seed: int = Field(0, ge=0, lt=2**32)
     init: str | None = None
+    teacher: str | None = None
     validation_share: float = Field(0, ge=0, lt=1)
     compile: bool = True
     save_seconds: float = Field(60, ge=0)

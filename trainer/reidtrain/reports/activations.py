@@ -7,16 +7,16 @@ from PIL import Image, ImageOps
 from reidprep.cache.format import Rows
 from reidtrain.batches.batch import Batch
 from reidtrain.inference.model import Model
+from reidtrain.network.base import BuiltInNetwork
 from reidtrain.network.inputs import to_inputs
-from reidtrain.network.paper import PaperNetwork
 
 
 @torch.inference_mode()
 def activation_maps(model: Model, rows: Rows) -> list[Image.Image]:
     """Each image beside its map. The scale runs from dark to light, so it reads without colour."""
     inputs = to_inputs(Batch(*(torch.from_numpy(column).to(model.device) for column in rows)), model.recipe.size)
-    assert isinstance(model.network, PaperNetwork)
-    energy = model.network.maps(inputs).attended.square().sum(1)
+    assert isinstance(model.network, BuiltInNetwork)
+    energy = model.network.last_map(inputs).square().sum(1)
     levels = 255 * energy / energy.amax((1, 2), keepdim=True).clamp_min(1e-12)
     return [_beside(*pair) for pair in zip(rows.images, levels.byte().cpu().numpy(), strict=True)]
 

@@ -92,12 +92,23 @@ class Calibration(Settings):
     checked_gallery: int
     absent_rejected: float
     present_found: float
+    adapted_to: str | None = None  # the cache that the model has been adapted on since
+
+    def standard(self, evidence: Evidence, gallery_size: int) -> Standard:
+        """What one query is held to. No camera is familiar to an adapted model, since its misses are unmeasured."""
+        standard = self.thresholds.standard(evidence, gallery_size)
+        return standard._replace(familiar=False) if self.adapted_to else standard
 
     def __str__(self) -> str:
         if self.thresholds.margins is None:
             return (
                 "This model's thresholds are from an earlier release, and give many false matches on other cameras, "
                 "so its verdicts are uncertain. Run `reidtrain calibrate`."
+            )
+        if self.adapted_to:
+            return (
+                f"Verdicts are calibrated on {self.cache}, for {self.false_match_rate:.1%} false matches. The model "
+                f"has since been adapted to {self.adapted_to}, where its error rates are not measured."
             )
         return (
             f"Verdicts are calibrated on {self.people:,} people of {self.cache}, for {self.false_match_rate:.1%} "

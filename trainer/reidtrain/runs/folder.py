@@ -14,15 +14,16 @@ import yaml
 
 from reidprep.support.console import warn
 from reidprep.support.errors import UserError, bullets
-from reidprep.support.files import locked, write_json, write_whole
+from reidprep.support.files import AnyPath, as_path, locked, write_json, write_whole
 from reidprep.support.validation import differences
 from reidtrain.recipes import STORED_NAME, read_recipe
 from reidtrain.recipes.schema import Recipe
 
 RUNS = Path("runs")
+BUNDLED = Path(__file__).parent.parent / "bundled"
 FREE_ON_RESUME = {"compile", "save_seconds"}  # they change how a run is carried out, and not its result
 type History = list[dict[str, float]]  # a row of the log for each finished epoch
-OTHER_COLUMNS = ("epoch", "spread", "rate", "validation_mAP", "images_per_second", "data_wait", "seconds")
+OTHER_COLUMNS = ("epoch", "spread", "rate", "validation_mAP", "groups", "images_per_second", "data_wait", "seconds")
 
 
 def loss_columns(row: Iterable[str]) -> list[str]:
@@ -46,6 +47,7 @@ class Run:
         self.fcn_file = self.folder / "fcn.safetensors"
         self.metrics_file = self.folder / "metrics.json"
         self.calibration_file = self.folder / "calibration.json"
+        self.groups_file = self.folder / "groups.html"
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -103,6 +105,13 @@ class Run:
         if is_damaged:
             warn(f"{self.log_file} is cut short or damaged after epoch {len(rows)}, so the later epochs are left out.")
         return rows
+
+
+def find_run(name: AnyPath) -> Run:
+    """The run to read a model from. "bundled" is the one inside the package, unless a run here has that name."""
+    run = Run(as_path(name, "The model"))
+    means_bundled = run.folder == Path(BUNDLED.name) and not run.model_file.exists()
+    return Run(BUNDLED) if means_bundled else run
 
 
 def read_json(path: Path) -> Any:

@@ -15,7 +15,16 @@ from reidprep.support.validation import merge
 BEFORE_THEY_EXISTED = {
     "whiten": False,
     "validation_share": 0,
-    "model": {"backbone_weights": None, "patch_share": 1, "drop_path": 0, "gru": True, "attended_stages": 4},
+    "teacher": None,
+    "model": {
+        "backbone_weights": None,
+        "patch_share": 1,
+        "drop_path": 0,
+        "gru": True,
+        "attended_stages": 4,
+        "pixels_only": False,
+        "precision": "float32",
+    },
     "augment": {"grey": 0},
     "optimiser": {"layer_decay": 1, "frozen_layers": 0, "max_gradient_norm": None},
 }

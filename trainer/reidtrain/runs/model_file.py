@@ -14,8 +14,10 @@ from reidprep.support.images import Size
 from reidtrain.network.base import Network
 from reidtrain.network.own import OwnNetwork
 from reidtrain.network.paper import PaperNetwork
+from reidtrain.network.pixels import PixelNetwork
 from reidtrain.recipes.schema import ModelRecipe
 from reidtrain.runs.folder import Run
+from reidtrain.runs.int8 import packed, unpacked
 from reidtrain.runs.migration import current_recipe
 from reidtrain.runs.tensor_files import MODEL, load_weights, read_tensors, write_tensors
 
@@ -50,8 +52,10 @@ class StoredModel:
 
 
 def build_network(recipe: ModelRecipe, parts: int, own: nn.Module | None, pretrained: bool = False) -> Network:
-    """The paper's network, unless there is one of the user's `own`."""
-    return PaperNetwork(recipe, pretrained) if own is None else OwnNetwork(own, recipe, parts)
+    """The network that `recipe` describes, unless there is one of the user's `own`."""
+    if own is not None:
+        return OwnNetwork(own, recipe, parts)
+    return PixelNetwork(recipe, pretrained) if recipe.pixels_only else PaperNetwork(recipe, pretrained)
 
 
 def save_model(
@@ -65,10 +69,12 @@ def save_model(
         "storage_size": storage_size,
         "cache": cache.provenance | {"remarks": [], "selection": selection},  # less what may name people and files
     }
-    tensors = network.state_dict() | {"trained_on": torch.from_numpy(np.unique(trained_on))}
+    tensors = packed(network.state_dict()) if network.recipe.precision == "int8" else network.state_dict()
+    tensors["trained_on"] = torch.from_numpy(np.unique(trained_on))
     if nuisance is not None:
         tensors["nuisance"] = nuisance
-    write_whole(run.fcn_file, cache.fcn_weights())
+    if network.reads_masks:
+        write_whole(run.fcn_file, cache.fcn_weights())
     write_tensors(run.model_file, MODEL, tensors, about)
 
 
@@ -87,7 +93,7 @@ def read_model(run: Run) -> StoredModel:
         has_own_network=about.get("own_network", False),
         storage_size=tuple(about["storage_size"]),
         provenance=about["cache"],
-        weights=weights,
+        weights=unpacked(weights),
         nuisance=nuisance,
         trained_on=trained_on.numpy(),
     )

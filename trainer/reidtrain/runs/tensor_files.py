@@ -16,7 +16,7 @@ from reidprep.support.files import write_whole
 from reidprep.support.formats import Format
 from reidtrain.runs.migration import current_tensors
 
-MODEL = Format("a reidtrain model", version=3)
+MODEL = Format("a reidtrain model", version=4)
 STATE = Format("a reidtrain resume state", version=3)
 
 
@@ -29,8 +29,8 @@ class TensorFile(NamedTuple):
 
 
 def write_tensors(path: Path, kind: Format, tensors: dict[str, Tensor], about: dict[str, Any]) -> None:
-    # Copies, because safetensors refuses tied weights.
     """Replace `path`, whole or not at all."""
+    # Copies, because safetensors refuses tied weights.
     tensors = {
         name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format) for name, tensor in tensors.items()
     }

@@ -49,6 +49,8 @@ def ablate(
     """Train whatever `out` lacks, write ablation.md and ablation.csv there, and return the Markdown."""
     if not len(cache.query):
         raise UserError(f"{cache.path} has no query and gallery images to compare the variants on.")
+    if load_recipe(recipe, assignments).model.pixels_only:
+        raise UserError("A network that reads only pixels has neither of the paper's modules to switch off.")
     check_replaceable(out / "ablation.md", "an ablation's table", b"| Variant | Rank-1 |")
     check_replaceable(out / "ablation.csv", "an ablation's table", b"variant,seed,")
     for line in idle_settings(load_recipe(recipe), load_recipe(recipe, [*assignments, *VARIANTS["both"]])):

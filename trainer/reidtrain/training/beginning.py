@@ -18,18 +18,19 @@ from reidtrain.network.base import Network
 from reidtrain.recipes import changed, read_recipe
 from reidtrain.recipes.idle import idle_settings
 from reidtrain.recipes.schema import Recipe
-from reidtrain.runs.folder import Run
+from reidtrain.runs.folder import Run, find_run
 from reidtrain.runs.model_file import build_network, read_model, short_hashes
 
-FREE_IN_FINE_TUNING = {"pretrained", "backbone_weights", "size", "dropout", "drop_path", "patch_share"}
+FREE_IN_FINE_TUNING = {"pretrained", "backbone_weights", "size", "dropout", "drop_path", "patch_share", "precision"}
 
 
 def choose_recipe(
     name: AnyPath | None, settings: dict[str, Any], to_resume: Path | None, has_own_network: bool = False
 ) -> Recipe:
     """The recipe that is named, or else that of the run resumed or fine-tuned, with `settings` changed."""
-    if isinstance(settings.get("init"), os.PathLike):
-        settings = settings | {"init": os.fspath(settings["init"])}
+    for key in ("init", "teacher"):
+        if isinstance(settings.get(key), os.PathLike):
+            settings = settings | {key: os.fspath(settings[key])}
     init = settings.get("init")
     can_resume = to_resume is not None and Run(to_resume).recipe_file.exists()
     if to_resume and not can_resume:
@@ -39,9 +40,10 @@ def choose_recipe(
 
     if name is None and to_resume and can_resume:
         name = Run(to_resume).recipe_file
-    if name is None and isinstance(init, str) and Run(Path(init)).recipe_file.exists():
-        name = Run(Path(init)).recipe_file
-    base = read_recipe(name or "default")
+    if name is None and isinstance(init, str) and find_run(init).recipe_file.exists():
+        base = changed(find_run(init).read_recipe(), {"teacher": None})  # that one taught other people
+    else:
+        base = read_recipe(name or "default")
     recipe = changed(base, settings)
     for line in idle_settings(base, recipe, has_own_network):
         warn(line)
@@ -54,7 +56,7 @@ def first_network(recipe: Recipe, cache: Cache, own: nn.Module | None, resuming:
     parts = cache.provenance["preprocessing"]["parts"]
     network = build_network(recipe.model, parts, own, pretrained=not resuming and not recipe.init)
     if recipe.init and not resuming:
-        earlier = read_model(Run(Path(recipe.init)))
+        earlier = read_model(find_run(recipe.init))
         earlier.require_network(own)
         shape_before = earlier.recipe.model_dump(exclude=FREE_IN_FINE_TUNING)
         shape_now = recipe.model.model_dump(exclude=FREE_IN_FINE_TUNING)
@@ -65,8 +67,9 @@ def first_network(recipe: Recipe, cache: Cache, own: nn.Module | None, resuming:
 
 
 def images_seen(source: JoinedRows, recipe: Recipe) -> np.ndarray:
-    """The short hashes of the training images. A fine-tuned model has seen the earlier model's too."""
-    hashes = short_hashes(source.hashes)
-    if recipe.init and Run(Path(recipe.init)).model_file.exists():
-        hashes = np.concatenate([read_model(Run(Path(recipe.init))).trained_on, hashes])
-    return hashes
+    """The short hashes of the training images, and of those of any model that was fine-tuned or that taught."""
+    hashes = [short_hashes(source.hashes)]
+    for name in (recipe.init, recipe.teacher):
+        if name and find_run(name).model_file.exists():
+            hashes.append(read_model(find_run(name)).trained_on)
+    return np.concatenate(hashes)

@@ -1,7 +1,7 @@
 """A whole run: check, train, store the model, score it and calibrate it."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,6 @@ import torch
 from torch import nn
 
 from reidprep.cache.reader import Cache
-from reidprep.support.console import say
 from reidprep.support.devices import DeviceName
 from reidprep.support.errors import UserError
 from reidprep.support.files import AnyPath, as_path, as_paths
@@ -19,12 +18,13 @@ from reidtrain.runs.folder import Run, latest_folder, new_folder
 from reidtrain.runs.model_file import save_model
 from reidtrain.training.beginning import choose_recipe, first_network, images_seen
 from reidtrain.training.ending import score_run
-from reidtrain.training.loop import Trainer
 from reidtrain.training.losses import Loss, loss_terms
 from reidtrain.training.nuisance import learn_nuisance
 from reidtrain.training.objective import Objective
 from reidtrain.training.processes import Processes, joined_processes
-from reidtrain.training.rows import LabelledRows, TrainingRows
+from reidtrain.training.rows import LabelledRows
+from reidtrain.training.running import train
+from reidtrain.training.teacher import teach
 
 
 def fit(
@@ -42,15 +42,16 @@ def fit(
 
     Args:
         cache: A cache, or several. Their people are kept apart.
-        recipe: "default", "vit", "compact", "paper" or a YAML file. By default, that of the run that is resumed or
-            fine-tuned, or else "default".
+        recipe: "default", "vit", "fast", "compact", "paper" or a YAML file. By default, that of the run that is
+            resumed or fine-tuned, or else "default".
         out: The run folder. By default, a new one under `runs/`.
         resume: Carry on with the run in `out`, or with the cache's latest under `runs/`.
         device: Such as "cpu" or "cuda:1". By default, a GPU that works, or else the CPU.
         network: Your own module in place of the paper's, which is trained in place. It takes a batch with the fields
             `images`, `masks`, `edges` and `boxes`, and returns an N x D tensor, or a list or dict of them.
         losses: Further terms by name, each a callable of (embeddings, labels).
-        settings: Changes to the recipe, such as `epochs=5`, `init="runs/market"` or `model={"efem": False}`.
+        settings: Changes to the recipe, such as `epochs=5`, `init="bundled"`, `teacher="runs/vit"` or
+            `model={"efem": False}`.
 
     Returns:
         The run, with its `folder`, `metrics` and `history()`.
@@ -96,8 +97,11 @@ def fit_recipe(
             is_trained = processes.from_leader(run.model_file.exists())
             if not is_trained:
                 network = first_network(recipe, caches[0], own_network, resuming=run.state_file.exists())
-                objective = Objective(network, loss_terms(recipe.loss, network.widths, rows.people, own_losses))
-                _train(objective, rows, recipe, run, origin, processes)
+                terms = loss_terms(recipe.loss, network.widths, rows.people, own_losses)
+                if recipe.teacher:
+                    terms.append(teach(network, recipe, caches, processes.device))
+                objective = Objective(network, terms)
+                train(objective, rows, recipe, run, origin, processes)
         if not processes.leads:
             return run
         if not is_trained:
@@ -121,32 +125,3 @@ def _origin(
     if own_losses:
         origin["losses passed from Python"] = [str(name) for name in own_losses]
     return origin
-
-
-def _train(
-    objective: Objective, rows: TrainingRows, recipe: Recipe, run: Run, origin: dict[str, Any], processes: Processes
-) -> None:
-    with _watching_the_gpu(recipe):
-        trainer = Trainer(objective, rows, recipe, run, processes)
-        if processes.leads:
-            run.begin(recipe, origin)
-            images = int((rows.labels(0) >= 0).sum())
-            say(f"Training on {images:,} images of {rows.people:,} people, into {run.folder}")
-        trainer.train()
-    objective.zero_grad()
-
-
-@contextmanager
-def _watching_the_gpu(recipe: Recipe) -> Iterator[None]:
-    """Let cuDNN search for its fastest kernels meanwhile, and say what to lower if memory runs out."""
-    before, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
-    try:
-        yield
-    except torch.OutOfMemoryError:
-        people = recipe.batches.people
-        raise UserError(
-            f"The device ran out of memory for a batch of {people * recipe.batches.images} images. Start a new run "
-            f"with --set batches.people={max(2, people // 2)}, or with a smaller model.size."
-        ) from None
-    finally:
-        torch.backends.cudnn.benchmark = before

@@ -30,7 +30,7 @@ class Trainer:
         self.objective = objective.to(self.device).train()
         self.optimiser = Optimiser(objective, objective.network.backbone_layers(), recipe.optimiser, self.device)
         self.loader = Loader(rows.source, self.device)
-        sampler = self.sampler(rows.labels(0), recipe.batches.per_epoch)
+        sampler = self.sampler(rows.labels(0), recipe.batches.per_epoch or rows.steps)
         self.steps = len(sampler)
         progress = Progress(run, recipe.epochs, self.steps, sampler.people * sampler.images, processes)
         self.recorder = Recorder(objective, self.optimiser, self.loader, progress, recipe.save_seconds)
@@ -48,21 +48,20 @@ class Trainer:
         """Train what is left of an epoch, and add its row to the log."""
         labels = self.rows.labels(epoch)
         indices = self.sampler(labels, self.steps).epoch(epoch)  # steps x batch size
+        batch_rows = torch.from_numpy(indices).to(self.device)
         batch_labels = torch.from_numpy(labels[indices]).to(self.device)
         first = self.recorder.journal.steps
         for step, batch in enumerate(self.recorder.follow(self.loader.batches(indices[first:])), first):
             seed = np.random.SeedSequence([self.recipe.seed, epoch, step, self.processes.number])
             torch.manual_seed(seed.generate_state(1)[0])
-            self.recorder.note(self.step(batch, batch_labels[step], self.rate_factor(epoch, step)))
-        validation = self.rows.validate(self.objective.network, self.device) if self.processes.leads else {}
-        self.recorder.close_epoch(
-            rate=self.recipe.optimiser.rate * self.rate_factor(epoch, self.steps - 1), **validation
-        )
+            self.recorder.note(self.step(batch, batch_labels[step], batch_rows[step], self.rate_factor(epoch, step)))
+        columns = self.rows.columns(self.objective.network, self.device) if self.processes.leads else {}
+        self.recorder.close_epoch(rate=self.recipe.optimiser.rate * self.rate_factor(epoch, self.steps - 1), **columns)
 
-    def step(self, batch: Batch, labels: Tensor, rate_factor: float) -> Tensor:
+    def step(self, batch: Batch, labels: Tensor, rows: Tensor, rate_factor: float) -> Tensor:
         """Learn from one batch, and return its readings. Nothing here waits for the device."""
         inputs = augment(batch, self.recipe.augment, self.recipe.model.size)
-        loss, readings = self.shared(inputs, labels)
+        loss, readings = self.shared(inputs, labels, rows)
         self.optimiser.step(loss, rate_factor)
         return readings
 

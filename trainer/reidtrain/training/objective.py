@@ -15,6 +15,7 @@ class Outputs(NamedTuple):
     """What a network made of a batch. The lists have an N x width tensor for each head."""
 
     inputs: Inputs
+    rows: Tensor  # N: where in the run's rows each image came from
     features: list[Tensor]
     after_necks: list[Tensor]
 
@@ -43,10 +44,10 @@ class Objective(nn.Module):
         self.network, self.terms = network, nn.ModuleList(terms)
         self.readings = ["loss", *(term.name for term in terms), "spread"]
 
-    def forward(self, inputs: Inputs, labels: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, inputs: Inputs, labels: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
         """The loss, and a value for each of `readings`. The spread falls to 0 if any head's features coincide."""
         features = self.network(inputs)
-        outputs = Outputs(inputs, features, self.network.through_necks(features))
+        outputs = Outputs(inputs, rows, features, self.network.through_necks(features))
         values = [term(outputs, labels) for term in self.terms]
         loss = torch.stack([term.weight * value for term, value in zip(self.terms, values, strict=True)]).sum()
         spreads = [F.normalize(feature.detach()).var(0).sum() for feature in features]

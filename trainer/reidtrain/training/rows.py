@@ -24,16 +24,18 @@ class TrainingRows(ABC):
     Attributes:
         source: Where their pictures are read from.
         people: How many different labels there may be.
+        steps: How many steps an epoch has, if not as many as show each image once.
     """
 
     source: RowSource
     people: int
+    steps: int | None = None
 
     @abstractmethod
     def labels(self, epoch: int) -> np.ndarray:
         """Each row's label in this epoch, counted from 0; or `LEFT_OUT`."""
 
-    def validate(self, network: Network, device: torch.device) -> dict[str, float]:
+    def columns(self, network: Network, device: torch.device) -> dict[str, float]:
         """Any columns to add to the log after an epoch."""
         return {}
 
@@ -57,7 +59,8 @@ class LabelledRows(TrainingRows):
     def labels(self, epoch: int) -> np.ndarray:
         return self._labels
 
-    def validate(self, network: Network, device: torch.device) -> dict[str, float]:
+    @override
+    def columns(self, network: Network, device: torch.device) -> dict[str, float]:
         """Each held-out image is a query, and all of them are the gallery."""
         rows = self._validation
         if not len(rows):

@@ -8,10 +8,11 @@ from reidprep.workflow.config import Config
 
 
 class TrainingConfig(Config):
-    """The settings of `train_NAME` and `ablate_NAME`."""
+    """The settings of `train_NAME`, `adapt_NAME` and `ablate_NAME`."""
 
     runs: Path = Path("runs")
     recipe: str = "default"
+    model: str = "bundled"  # the one to adapt
     set: list[str] = []
     seeds: list[int] = Field([0, 1], min_length=1)
     control: bool = False

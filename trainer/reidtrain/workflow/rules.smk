@@ -4,11 +4,12 @@ import sys
 from pathlib import Path
 
 REIDTRAIN = [sys.executable, "-m", "reidtrain"]
-RECIPE = [f"--recipe={settings.recipe}", *(f"--set={change}" for change in settings.set)]
+CHANGES = [f"--set={change}" for change in settings.set]
+RECIPE = [f"--recipe={settings.recipe}", *CHANGES]
 
 
 for name in settings.datasets:
-    for step in ("train", "ablate"):
+    for step in ("train", "adapt", "ablate"):
 
         rule:
             name:
@@ -40,6 +41,27 @@ rule train:
         " {params.reidtrain:q} report --cache {params.cache:q} --model {params.run:q} --out {params.run:q}/report.html"
         " {params.device:q})"
         " 2> >(tee {log:q} >&2)"
+
+
+rule adapt:
+    input:
+        lambda wildcards: settings.pending(wildcards.name, workflow.resource_settings),
+    output:
+        temp(touch("logs/{name}/{invocation}/adapt-done")),
+    log:
+        "logs/{name}/{invocation}/adapt.log",
+    params:
+        reidtrain=REIDTRAIN,
+        cache=lambda wildcards: settings.cache(wildcards.name),
+        run=lambda wildcards: settings.runs / f"{wildcards.name}_adapted",
+        options=[f"--model={settings.model}", *CHANGES, f"--seed={settings.seeds[0]}"],
+        device=settings.device_options,
+    threads: 16
+    conda:
+        ENVIRONMENT
+    shell:
+        "{params.reidtrain:q} adapt --cache {params.cache:q} {params.options:q} --out {params.run:q} --resume"
+        " {params.device:q} 2> >(tee {log:q} >&2)"
 
 
 rule ablate:

@@ -5,7 +5,8 @@ from PIL import Image
 
 from helpers import ROOT, reidtrain
 from reidtrain import Embedder
-from reidtrain.inference import export
+from reidtrain.exporting import export
+from reidtrain.exporting.graphs import Graph
 
 
 @pytest.fixture(scope="module")
@@ -26,4 +27,4 @@ def test_the_graph_equals_the_embedder_at_any_batch_and_image_size(graph, run, p
     assert list(graph.parent.iterdir()) == [graph] and bytes(ROOT) not in graph.read_bytes()
 
     embed.model.network.necks[0].bias.data += 5
-    assert export.lowest_cosine(graph, embed) < export.MIN_COSINE
+    assert export.lowest_cosine(graph, Graph(embed)) < export.MIN_COSINE["float32"]

@@ -1,0 +1,45 @@
+"""Changes to an exported graph. Importing this needs the onnx extra."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import onnx
+from onnx import ModelProto, TensorProto, helper
+from onnxruntime.quantization import quantize_dynamic
+
+
+def make_safe_for_no_images(model: ModelProto) -> None:
+    """ONNX Runtime never returns from an empty batch. So pad one with a blank image, and cut its vector off again."""
+    graph = model.graph
+    renamed = {"images": "some_images", "embeddings": "some_embeddings"}
+    for node in graph.node:
+        node.input[:] = [renamed.get(name, name) for name in node.input]
+        node.output[:] = [renamed.get(name, name) for name in node.output]
+    for name, value in (("axis_0", 0), ("one_image", 1)):
+        graph.initializer.append(helper.make_tensor(name, TensorProto.INT64, [1], [value]))
+    before = [
+        helper.make_node("Shape", ["images"], ["image_count"], end=1),
+        helper.make_node("Sub", ["one_image", "image_count"], ["images_short"]),
+        helper.make_node("Max", ["images_short", "axis_0"], ["blank_count"]),
+        helper.make_node("Concat", ["axis_0", "blank_count"], ["batch_padding"], axis=0),
+        helper.make_node("Pad", ["images", "batch_padding", "", "axis_0"], ["some_images"]),
+    ]
+    after = helper.make_node("Slice", ["some_embeddings", "axis_0", "image_count"], ["embeddings"])
+    for position, node in enumerate(before):
+        graph.node.insert(position, node)
+    graph.node.append(after)
+    graph.ClearField("value_info")  # which gives every tensor the input's batch size
+
+
+def in_int8(model: ModelProto) -> ModelProto:
+    """The same graph, with 8-bit products in a transformer's blocks. Nothing else is quicker for it."""
+    in_blocks = [node.name for node in model.graph.node if ".blocks." in _scope(node)]
+    model.graph.ClearField("value_info")  # the quantiser's own shapes would clash with these
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "int8.onnx")
+        quantize_dynamic(model, file, op_types_to_quantize=["MatMul"], nodes_to_quantize=in_blocks, per_channel=True)
+        return onnx.load(file)
+
+
+def _scope(node: onnx.NodeProto) -> str:
+    return next((entry.value for entry in node.metadata_props if entry.key == "namespace"), "")
