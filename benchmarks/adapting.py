@@ -93,7 +93,7 @@ def adapted_scores(run: Path, cache: Path, seed: int, tested: Site) -> str:
 
 def scores(run: Path, site: Site) -> str:
     embed = reidtrain.Embedder.load(run)
-    seen = Seen(embed.describe(list(site.pixels), upside_down=True), site.people, site.cameras)
+    seen = Seen(embed.describe(list(site.pixels), as_queries=True), site.people, site.cameras)
     calibration = load_calibration(embed.model)
     cells = [rates(calibration, seen, at_random(size), 20) for size in (20, 200, None)]
     return " | ".join([f"{100 * mean_ap(site, seen.embedded.vectors):.1f}", *cells])

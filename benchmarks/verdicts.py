@@ -46,7 +46,7 @@ def main(run: Path, raw: Path, cache: Path) -> None:
     click.echo(f"{calibration}\n\n| Site | Gallery of 20 | 200 | As large as can be |\n|---|---:|---:|---:|")
     seen = {}
     for name, site in sites(raw, cache):
-        seen[name] = Seen(embed.describe(list(site.pixels), upside_down=True), site.people, site.cameras)
+        seen[name] = Seen(embed.describe(list(site.pixels), as_queries=True), site.people, site.cameras)
         cells = [rates(calibration, seen[name], at_random(size), draws) for size, draws in DRAWS.items()]
         click.echo(f"| {name} | {' | '.join(cells)} |")
 

@@ -8,7 +8,7 @@ import shutil
 import pytest
 import torch
 
-from helpers import TINY_OPTIONS, prepare, reidtrain
+from helpers import TINY_FAST, TINY_OPTIONS, prepare, reidtrain
 from reidprep.cache.reader import Cache
 from reidprep.synthetic import write_pedestrians
 
@@ -36,6 +36,13 @@ def cache(people):
 def run(cache):
     reidtrain("fit", "--cache", cache, *TINY_OPTIONS, "--epochs=12", "--out", cache.with_name("run"))
     return cache.with_name("run")
+
+
+@pytest.fixture(scope="session")
+def student(cache, run):
+    """A small transformer that reads only pixels, taught by `run`."""
+    reidtrain("fit", "--cache", cache, *TINY_FAST, "--epochs=8", "--teacher", run, "--out", cache.with_name("student"))
+    return cache.with_name("student")
 
 
 @pytest.fixture

@@ -35,6 +35,11 @@ TINY = [
     "batches.people=4",
 ]
 TINY_OPTIONS = ["--recipe=compact", *(f"--set={change}" for change in TINY)]
+TINY_FAST = [
+    "--recipe=fast",
+    *("--set=model.backbone=vit_tiny_patch16_224", "--set=model.pretrained=false", "--set=model.size=[64,32]"),
+    *("--set=model.stages=3", "--set=batches.people=4"),
+]
 
 
 def tiny_recipe(*changes, name="compact"):

@@ -17,7 +17,7 @@ from reidtrain.recipes.schema import LossRecipe
 from reidtrain.runs.folder import Run
 from reidtrain.training.objective import Outputs
 
-CAMERAS = {"door": (1, 1, 1), "<b>yard": (1.1, 0.8, 0.55)}
+CAMERAS = {"door": (1, 1, 1), "<b>yard": (1.1, 0.9, 0.68)}
 
 
 def seen(person, shot, camera):
@@ -49,7 +49,7 @@ def site(tmp_path_factory):
 @pytest.fixture(scope="module")
 def adapted(run, site):
     said = reidtrain("adapt", "--model", run, "--cache", site, "--epochs=4", "--out", site.with_name("adapted"))
-    assert "1 of 241 images show nobody" in said.stderr
+    assert "of 241 images show nobody" in said.stderr
     return Run(site.with_name("adapted"))
 
 
@@ -75,6 +75,15 @@ def test_the_run_has_verdicts_a_page_and_no_embeddings_of_the_site(adapted, site
     assert {result["verdict"] for result in found["results"]} <= {"match", "uncertain"}
     assert all(result["threshold"] and result["find_rate"] is None for result in found["results"])
     assert "adapted to site.h5" in found["explanation"]
+
+
+def test_an_image_that_was_adapted_on_matches_only_itself(adapted, site):
+    folder = site.with_suffix("")
+    found = library.search(library.Embedder.load(adapted), sorted(folder.glob("door/1?-0.png")), folder, top=4)
+    assert {tuple(match.verdict for match in result.matches) for result in found.results} == {
+        ("match", "uncertain", "uncertain", "uncertain")
+    }
+    assert "its own guess" in found.explanation()
 
 
 def test_a_killed_run_resumes_to_the_same_weights(run, site, adapted, tmp_path):

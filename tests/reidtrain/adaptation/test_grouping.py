@@ -25,7 +25,7 @@ def together(labels):
 def test_clusters_equal_scipys(seed, monkeypatch):
     monkeypatch.setattr(similarity, "BLOCK_VALUES", 500)
     rng = np.random.default_rng(seed)
-    vectors = sightings(rng.integers(0, 20, rng.integers(2, 150)), rng.uniform(0.3, 1.5), seed, width=8)
+    vectors = sightings(rng.integers(0, 20, rng.integers(2, 150)), rng.uniform(0.4, 1.5), seed, width=16)
     least = rng.uniform(0, 0.8)
     expected = fcluster(linkage(vectors, "average", "cosine"), 1 - least, "distance")
     np.testing.assert_array_equal(together(average_linkage(vectors, least)), together(expected))

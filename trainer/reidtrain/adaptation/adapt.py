@@ -24,16 +24,17 @@ from reidtrain.recipes import changed
 from reidtrain.recipes.schema import Recipe
 from reidtrain.reports.groups import write_groups_page
 from reidtrain.runs.folder import Run, latest_folder, new_folder
-from reidtrain.runs.model_file import save_model, short_hashes
+from reidtrain.runs.model_file import Seen, save_model, short_hashes
 from reidtrain.training.ending import score_run
 from reidtrain.training.losses import Triplet
+from reidtrain.training.nuisance import learn_nuisance
 from reidtrain.training.objective import Objective
 from reidtrain.training.processes import Processes
 from reidtrain.training.running import train
 
 # What adapting changes in the model's own recipe. Its rates stay, since they suit its backbone.
 CHANGES = {
-    "epochs": 8,
+    "epochs": 10,
     "seed": 0,
     "teacher": None,
     "validation_share": 0,
@@ -41,7 +42,7 @@ CHANGES = {
     "augment": {"shift": 0.2, "jitter": 0.3, "swap_background": 0.9},
     "optimiser": {"warmup_epochs": 0.5},
 }
-ENOUGH_GROUPS = 150  # with fewer, the model moves only that share of the way to what it learnt
+ENOUGH_GROUPS = 120  # with fewer, the model moves only part of the way to what it learnt, and keeps its whitening
 NORM_BATCHES, NORM_BATCH_SIZE = 4, 64
 
 
@@ -98,7 +99,7 @@ def adapt(
 
 
 def _recipe(earlier: Model, name: Path, settings: dict[str, Any], to_resume: Path | None) -> Recipe:
-    if fixed := settings.keys() & {"init", "teacher", "whiten", "validation_share"}:
+    if fixed := settings.keys() & {"init", "teacher", "validation_share"}:
         raise UserError(f"adapt cannot change the setting '{min(fixed)}'.")
     if to_resume and Run(to_resume).recipe_file.exists():
         return changed(Run(to_resume).read_recipe(), settings)
@@ -122,9 +123,13 @@ def _adapt(model: Model, site: Site, cache: Cache, recipe: Recipe, run: Run, ori
     weights = network.state_dict()
     for name, value in before.items():
         weights[name].lerp_(value, 1 - trust)
-    write_groups_page(site, rows.labels(recipe.epochs - 1), rows.pairs, run.groups_file)
-    trained_on = np.concatenate([model.trained_on, short_hashes(site.hashes)])
-    save_model(run, network, model.nuisance, trained_on, cache, cache.storage_size)
+    labels = rows.labels(recipe.epochs - 1)
+    nuisance = model.nuisance
+    if trust == 1 and recipe.whiten:
+        nuisance = learn_nuisance(network, site, labels, model.device, recipe.seed)
+    write_groups_page(site, labels, rows.pairs, run.groups_file)
+    hashes = short_hashes(site.hashes)
+    save_model(run, network, nuisance, model.seen.joined(Seen(hashes, hashes)), cache, cache.storage_size)
 
 
 @torch.no_grad()

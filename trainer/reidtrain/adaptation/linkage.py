@@ -1,9 +1,13 @@
 """Average-linkage clustering in memory that grows with the number of rows, not with its square."""
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from reidprep.support.arrays import numbered_from_zero
 from reidtrain.retrieval.similarity import similarity_blocks
+
+COPIES = 0.99  # clusters this alike are joined all at once, or each copy of a frame would take a pass of its own
 
 
 def average_linkage(vectors: np.ndarray, least_similarity: float) -> np.ndarray:
@@ -15,37 +19,41 @@ def average_linkage(vectors: np.ndarray, least_similarity: float) -> np.ndarray:
     """
     count = len(vectors)
     means, sizes = vectors.copy(), np.ones(count, np.float32)
-    clusters, nearest = np.arange(count), np.arange(count)  # a cluster goes by the number of its first row
-    is_open = np.ones(count, bool)  # whether it may still be joined
-    looking = np.arange(count)
-    while len(looking):
-        nearest[looking], similarities = _nearest_others(means, looking, np.flatnonzero(is_open))
-        is_open[looking[similarities < least_similarity]] = False
-        candidates = np.flatnonzero(is_open)
-        partners = nearest[candidates]
-        is_pair = is_open[partners] & (nearest[partners] == candidates) & (candidates < partners)
-        kept, taken = candidates[is_pair], partners[is_pair]
+    clusters = np.arange(count)  # a cluster goes by the number of its first row
+    nearest, similarities = np.arange(count), np.zeros(count, np.float32)
+    candidates = looking = np.arange(count)
+    while True:
+        nearest[looking], similarities[looking] = _nearest_others(means, looking, candidates)
+        candidates = candidates[similarities[candidates] >= least_similarity]
+        if len(candidates) < 2:
+            return numbered_from_zero(clusters)
 
-        shares = sizes[taken] / (sizes[kept] + sizes[taken])
-        means[kept] += shares[:, None] * (means[taken] - means[kept])
-        sizes[kept] += sizes[taken]
-        is_open[taken] = False
-        renamed = np.arange(count)
-        renamed[taken] = kept
+        joins = (nearest[nearest[candidates]] == candidates) | (similarities[candidates] >= COPIES)
+        joins[similarities[candidates].argmax()] = True  # rounding can leave no two that are each other's nearest
+        joining = candidates[joins]
+        renamed = _first_of_each_component(joining, nearest[joining], count)
         clusters = renamed[clusters]
 
-        has_changed = ~is_open
-        has_changed[kept] = True
-        looking = np.flatnonzero(is_open & has_changed[nearest])
-        if not len(looking) and len(kept):  # ties can leave a ring of clusters in which no two are each other's nearest
-            looking = np.flatnonzero(is_open)
-    return numbered_from_zero(clusters)
+        parts = np.union1d(joining, nearest[joining])
+        joined, owners = np.unique(renamed[parts], return_inverse=True)
+        weights = csr_array((sizes[parts], (owners, np.arange(len(parts)))))
+        sizes[joined] = weights.sum(1)
+        means[joined] = weights @ means[parts] / sizes[joined, None]
+        candidates = candidates[renamed[candidates] == candidates]
+        looking = candidates[np.isin(nearest[candidates], parts)]
+
+
+def _first_of_each_component(starts: np.ndarray, ends: np.ndarray, count: int) -> np.ndarray:
+    """For each of `count` nodes, the lowest node that these edges connect it to."""
+    edges = csr_array((np.ones(len(starts)), (starts, ends)), (count, count))
+    components = connected_components(edges, directed=False)[1]
+    return np.unique(components, return_index=True)[1][components]
 
 
 def _nearest_others(means: np.ndarray, looking: np.ndarray, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each of `looking`, the nearest other of `candidates` and its similarity. Both are sorted."""
     own_columns = candidates.searchsorted(looking)
-    nearest, similarities = [], []
+    nearest, similarities = [np.empty(0, int)], [np.empty(0, np.float32)]
     done = 0
     for block in similarity_blocks(means[looking], means[candidates]):
         rows = np.arange(len(block))

@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 import onnx
 from onnx import ModelProto, TensorProto, helper
 from onnxruntime.quantization import quantize_dynamic
+from onnxruntime.quantization.quant_utils import add_pre_process_metadata
 
 
 def make_safe_for_no_images(model: ModelProto) -> None:
@@ -31,15 +32,11 @@ def make_safe_for_no_images(model: ModelProto) -> None:
     graph.ClearField("value_info")  # which gives every tensor the input's batch size
 
 
-def in_int8(model: ModelProto) -> ModelProto:
-    """The same graph, with 8-bit products in a transformer's blocks. Nothing else is quicker for it."""
-    in_blocks = [node.name for node in model.graph.node if ".blocks." in _scope(node)]
+def in_int8(model: ModelProto, nodes: list[str]) -> ModelProto:
+    """The same graph, with 8-bit products where those of these `nodes` multiply by a weight."""
     model.graph.ClearField("value_info")  # the quantiser's own shapes would clash with these
+    add_pre_process_metadata(model)  # torch's exporter has done that work
     with TemporaryDirectory() as folder:
         file = Path(folder, "int8.onnx")
-        quantize_dynamic(model, file, op_types_to_quantize=["MatMul"], nodes_to_quantize=in_blocks, per_channel=True)
+        quantize_dynamic(model, file, op_types_to_quantize=["MatMul"], nodes_to_quantize=nodes, per_channel=True)
         return onnx.load(file)
-
-
-def _scope(node: onnx.NodeProto) -> str:
-    return next((entry.value for entry in node.metadata_props if entry.key == "namespace"), "")

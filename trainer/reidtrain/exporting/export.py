@@ -14,9 +14,11 @@ from reidprep.support.errors import UserError
 from reidprep.support.files import AnyPath, as_path, check_replaceable, replacing
 from reidprep.support.images import Size, to_rgb
 from reidprep.synthetic import draw_pedestrian
+from reidtrain.backbones.transformer import Transformer
 from reidtrain.exporting import Precision, Tracker
 from reidtrain.exporting.graphs import GRAPHS, Graph
 from reidtrain.inference.embedder import Embedder
+from reidtrain.network.base import BuiltInNetwork
 
 MIN_COSINE: dict[Precision, float] = {"float32": 0.999, "int8": 0.98}
 MARK = "reidtrain_model"  # the key under which a graph has its model's fingerprint
@@ -36,17 +38,19 @@ def export(
         The lowest cosine similarity between ONNX Runtime's vectors and PyTorch's. If it is too low, nothing is written.
     """
     out = as_path(out, "out")
-    precision = precision or embedder.model.recipe.precision
+    network = embedder.model.network
+    is_transformer = isinstance(network, BuiltInNetwork) and isinstance(network.backbone, Transformer)
+    precision = precision or (network.recipe.precision if is_transformer else "float32")
+    if precision == "int8" and not is_transformer:
+        raise UserError("Only a plain transformer can be exported in int8. Use float32.")
     _check(out, tracker, precision)
     from reidtrain.exporting.edits import in_int8, make_safe_for_no_images
 
     graph = GRAPHS[tracker](embedder).eval()
-    exported = _traced(graph)
+    exported, in_blocks = _traced(graph)
     if precision == "int8":
-        exported = in_int8(exported)
+        exported = in_int8(exported, in_blocks)
     make_safe_for_no_images(exported)
-    for node in exported.graph.node:
-        node.ClearField("metadata_props")  # stack traces, with the paths of this machine
     exported.metadata_props.add(key=MARK, value=embedder.model.fingerprint)
     with replacing(out) as partial:
         partial.write_bytes(exported.SerializeToString())
@@ -86,7 +90,8 @@ def _check(out: Path, tracker: Tracker | None, precision: Precision) -> None:
         raise UserError("Export needs the onnx extra: in reidtrain's checkout, run pip install '.[onnx]'")
 
 
-def _traced(graph: Graph) -> Any:
+def _traced(graph: Graph) -> tuple[Any, list[str]]:
+    """The ONNX model, and the names of its nodes that belong to a transformer's blocks."""
     sample = graph.input_for(_pedestrians(3, (150, 70))).to(graph.embedder.model.device)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
@@ -99,7 +104,12 @@ def _traced(graph: Graph) -> Any:
             verbose=False,
         )
     assert program is not None
-    return program.model_proto
+    in_blocks = []
+    for node in program.model.graph.all_nodes():
+        if ".blocks." in node.metadata_props.get("namespace", ""):
+            in_blocks.append(str(node.name))
+        node.metadata_props.clear()  # stack traces, with the paths of this machine
+    return program.model_proto, in_blocks
 
 
 def _pedestrians(count: int, size: Size) -> np.ndarray:

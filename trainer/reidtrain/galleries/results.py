@@ -31,6 +31,7 @@ class Result:
         find_rate: The measured share of present people who get a match; None where the cameras look unlike
             those that it was measured on.
         matches: The best gallery images, best first.
+        was_adapted_on: Whether the model was adapted on this very image, in which case it has no threshold.
     """
 
     query: str
@@ -39,6 +40,7 @@ class Result:
     find_rate: float | None
     matches: list[Match]
     picture: Picture = field(repr=False, compare=False)
+    was_adapted_on: bool = False
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,12 @@ class Search:
                 f"{1 - calibration.present_found:.0%} of searches for a person who was there missed them."
             )
         judged = [result for result in self.results if result.verdict != "nobody"]
-        if any(result.threshold is None for result in judged):
+        if any(result.was_adapted_on for result in judged):
+            sentences.append(
+                "Where the model was adapted on the query itself, it has learnt its own guess at who that is, so the "
+                "ranking stands but the verdict is uncertain."
+            )
+        if any(result.threshold is None and not result.was_adapted_on for result in judged):
             sentences.append("Where the gallery shows too few different people to judge by, the verdict is uncertain.")
         are_unfamiliar = any(result.threshold is not None and result.find_rate is None for result in judged)
         if are_unfamiliar and not calibration.adapted_to:

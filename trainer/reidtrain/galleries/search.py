@@ -9,14 +9,17 @@ from reidprep.support.arrays import evenly_spaced
 from reidprep.support.console import printable
 from reidprep.support.errors import UserError
 from reidprep.support.files import AnyPath, as_paths
+from reidprep.support.images import image_hash
 from reidtrain.galleries.gallery import Gallery, open_gallery
 from reidtrain.galleries.results import Match, Result, Search
 from reidtrain.inference.calibration import load_calibration
 from reidtrain.inference.embedder import Embedded, Embedder
+from reidtrain.inference.model import Model
 from reidtrain.inference.pictures import Picture, Source, as_pictures
 from reidtrain.retrieval.evidence import NEIGHBOURS, SAMPLE, weigh
 from reidtrain.retrieval.nearest import nearest
-from reidtrain.retrieval.verdicts import Calibration, judge
+from reidtrain.retrieval.verdicts import Calibration, Standard, judge
+from reidtrain.runs.model_file import short_hashes
 
 MAX_SUSPECTS = 1000
 
@@ -47,15 +50,31 @@ def search(
         raise UserError(f"top must be a whole number from 1, and is {top!r}.")
     calibration = load_calibration(embedder.model)
     pictures = as_pictures(queries, bgr)
-    embedded = embedder.describe(pictures, upside_down=True)
+    embedded = embedder.describe(pictures, as_queries=True)
+    adapted_on = [_was_adapted_on(picture, embedder.model) for picture in pictures]
     with open_gallery(embedder, as_paths(gallery, "gallery")) as opened:
-        return Search(list(rank(pictures, embedded, opened, calibration, top)), len(opened), calibration)
+        return Search(list(rank(pictures, embedded, opened, calibration, top, adapted_on)), len(opened), calibration)
+
+
+def _was_adapted_on(picture: Picture, model: Model) -> bool:
+    if not (len(model.seen.adapted_on) and isinstance(picture, Path)):
+        return False
+    return short_hashes([image_hash(picture.read_bytes())])[0] in model.seen.adapted_on
 
 
 def rank(
-    pictures: Sequence[Picture], queries: Embedded, gallery: Gallery, calibration: Calibration | None, top: int
+    pictures: Sequence[Picture],
+    queries: Embedded,
+    gallery: Gallery,
+    calibration: Calibration | None,
+    top: int,
+    adapted_on: Sequence[bool] | None = None,
 ) -> Iterator[Result]:
-    """The result for each of `pictures`, which `queries` describes."""
+    """The result for each of `pictures`, which `queries` describes.
+
+    A query that the model was `adapted_on` matches only its own copies. The model has learnt to find it like whomever
+    it was grouped with, rightly or not.
+    """
     assert queries.upside_down is not None
     has_person = gallery.has_person()
     with_people = np.flatnonzero(has_person) if not has_person.all() else None
@@ -71,7 +90,10 @@ def rank(
         usable = np.flatnonzero(has_person[rows[:NEIGHBOURS]])
         neighbours = gallery.take(rows[usable])
         standard = None
-        if calibration:
+        was_adapted_on = bool(adapted_on and adapted_on[index])
+        if calibration and was_adapted_on:
+            standard = Standard(None, familiar=False)
+        elif calibration:
             evidence = weigh(similarities[usable], neighbours, found.sampled[index], float(queries.upside_down[index]))
             standard = calibration.standard(evidence, max(1, count))
         both_show_people = queries.has_person[index] & has_person[rows]
@@ -89,4 +111,5 @@ def rank(
                 for place, (row, similarity, verdict) in enumerate(listed, 1)
             ],
             picture=picture,
+            was_adapted_on=was_adapted_on,
         )

@@ -1,6 +1,7 @@
 """Embeddings from raw images, preprocessed exactly as the training cache was."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -9,7 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from reidprep.cache.reader import Cache
-from reidprep.preprocess.masks import Segmentation
+from reidprep.fcn.weights import BUNDLED
+from reidprep.preprocess.masks import Segmentation, segment
 from reidprep.settings import PREPROCESSING_VERSION
 from reidprep.support.console import track
 from reidprep.support.devices import DeviceName
@@ -97,20 +99,25 @@ class Embedder:
         vectors[has_pixels] = self([crop for crop in crops if crop is not None])
         return vectors
 
-    def describe(self, pictures: Sequence[Picture], upside_down: bool = False) -> Embedded:
+    def describe(self, pictures: Sequence[Picture], as_queries: bool = False) -> Embedded:
         """`batches`, joined."""
         count = len(pictures)
         whole = Embedded(np.empty((count, self.model.width), np.float32), np.empty(count, bool), np.zeros(count))
         done = 0
-        for batch in self.batches(pictures, upside_down):
+        for batch in self.batches(pictures, as_queries):
             for column, values in zip(whole, batch, strict=True):
                 if column is not None and values is not None:
                     column[done : done + len(values)] = values
             done += len(batch.vectors)
         return whole
 
-    def batches(self, pictures: Sequence[Picture], upside_down: bool = False) -> Iterator[Embedded]:
-        """Files are all read once first, so that a broken one does not end a long job near its end."""
+    def batches(self, pictures: Sequence[Picture], as_queries: bool = False) -> Iterator[Embedded]:
+        """Files are all read once first, so that a broken one does not end a long job near its end.
+
+        Args:
+            as_queries: Also find what a verdict needs to know about a query. That includes whether it shows anybody,
+                for which even a model that reads only pixels has to ask the FCN. Otherwise it takes that for granted.
+        """
         model = self.model
         groups = in_batches(list(pictures), model.device)
         threads = DECODING_THREADS.get(model.device.type, 1)
@@ -124,12 +131,13 @@ class Embedder:
         for pixels in track(read_ahead(decode, groups, threads), "Embedding", len(groups)):
             with exact_inference():
                 batch, found = self.preprocess(pixels.to(model.device))
+                if found is None and as_queries:
+                    found = segment(self._packaged_fcn, batch.images, model.storage_size)
             vectors = model.embed_rows(batch)
-            if found is None:
-                has_person = np.ones(len(vectors), bool)
-            else:
+            has_person = np.ones(len(vectors), bool)
+            if found is not None:
                 has_person = shows_person(found.area.cpu().numpy(), found.confidence.cpu().numpy())
-            turned_over = (vectors * model.embed_rows(batch, upside_down=True)).sum(1) if upside_down else None
+            turned_over = (vectors * model.embed_rows(batch, upside_down=True)).sum(1) if as_queries else None
             yield Embedded(vectors, has_person, turned_over)
 
     def preprocess(self, pixels: Tensor) -> tuple[Batch, Segmentation | None]:
@@ -138,6 +146,12 @@ class Embedder:
             return Batch.of_images(pixels), None
         rows, found = self.preprocessor.with_segmentation(pixels)
         return Batch(*rows), found
+
+    @cached_property
+    def _packaged_fcn(self) -> nn.Module:
+        from reidprep.fcn.loading import load_fcn
+
+        return load_fcn("compact", BUNDLED).to(self.model.device)
 
 
 def _preprocessor_of(model: Model) -> Preprocessor:

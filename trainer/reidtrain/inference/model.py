@@ -38,7 +38,7 @@ class Model:
         stored = read_model(self.run)
         stored.require_network(network)
         self.recipe, self.storage_size, self.provenance = stored.recipe, stored.storage_size, stored.provenance
-        self.fingerprint, self.trained_on = stored.fingerprint, stored.trained_on
+        self.fingerprint, self.seen = stored.fingerprint, stored.seen
         self.preprocessing = PinnedSettings.stored_in(self.provenance, self.run.folder)
         self.nuisance = None if stored.nuisance is None else stored.nuisance.to(self.device)
         with torch.random.fork_rng(devices=[]):  # the first weights are random, and the host's seed is not ours to use
@@ -66,7 +66,7 @@ class Model:
 
     def was_trained_on(self, image_hashes: np.ndarray) -> np.ndarray:
         """For each hash, whether that file was among the training images. Models before format 3 cannot tell."""
-        return np.isin(short_hashes(image_hashes), self.trained_on)
+        return np.isin(short_hashes(image_hashes), self.seen.trained_on)
 
     def embed(self, inputs: Inputs) -> Tensor:
         """Unit vectors, N x `width`, whitened if the model is."""

@@ -1,7 +1,8 @@
 """The model file: a network's weights, its whitening, and what it was trained on. It never names code to import."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -22,6 +23,17 @@ from reidtrain.runs.migration import current_recipe
 from reidtrain.runs.tensor_files import MODEL, load_weights, read_tensors, write_tensors
 
 
+class Seen(NamedTuple):
+    """The `short_hashes` of the images that a model has learnt from."""
+
+    trained_on: np.ndarray  # all of them
+    adapted_on: np.ndarray  # those whose labels it found by itself, and so may have learnt wrongly
+
+    def joined(self, other: Seen) -> Seen:
+        """What either has seen."""
+        return Seen(np.union1d(self.trained_on, other.trained_on), np.union1d(self.adapted_on, other.adapted_on))
+
+
 @dataclass(frozen=True, eq=False)
 class StoredModel:
     """What a model file holds."""
@@ -34,7 +46,7 @@ class StoredModel:
     provenance: dict[str, Any]  # of the first cache that it was trained on
     weights: dict[str, Tensor]
     nuisance: Tensor | None
-    trained_on: np.ndarray  # `short_hashes`
+    seen: Seen
 
     def require_network(self, own: nn.Module | None) -> None:
         """Refuse unless a network is given just when the run was trained with one."""
@@ -59,9 +71,9 @@ def build_network(recipe: ModelRecipe, parts: int, own: nn.Module | None, pretra
 
 
 def save_model(
-    run: Run, network: Network, nuisance: Tensor | None, trained_on: np.ndarray, cache: Cache, storage_size: Size
+    run: Run, network: Network, nuisance: Tensor | None, seen: Seen, cache: Cache, storage_size: Size
 ) -> None:
-    """Store the network with its whitening, the `short_hashes` of its training images, and the cache's FCN."""
+    """Store the network with its whitening, the images that it has seen, and the cache's FCN."""
     selection = cache.provenance["selection"] | {"skipped": []}
     about = {
         "model": network.recipe.model_dump(),
@@ -70,7 +82,7 @@ def save_model(
         "cache": cache.provenance | {"remarks": [], "selection": selection},  # less what may name people and files
     }
     tensors = packed(network.state_dict()) if network.recipe.precision == "int8" else network.state_dict()
-    tensors["trained_on"] = torch.from_numpy(np.unique(trained_on))
+    tensors |= {name: torch.from_numpy(np.unique(hashes)) for name, hashes in seen._asdict().items()}
     if nuisance is not None:
         tensors["nuisance"] = nuisance
     if network.reads_masks:
@@ -85,7 +97,7 @@ def read_model(run: Run) -> StoredModel:
         raise UserError(f"{run.folder} has no {run.model_file.name}. {advice}")
     weights, about, fingerprint = read_tensors(run.model_file, MODEL)
     nuisance = weights.pop("nuisance", None)
-    trained_on = weights.pop("trained_on", torch.empty(0, dtype=torch.int64))
+    seen = Seen(*(weights.pop(name, torch.empty(0, dtype=torch.int64)).numpy() for name in Seen._fields))
     return StoredModel(
         run=run,
         fingerprint=fingerprint,
@@ -95,10 +107,10 @@ def read_model(run: Run) -> StoredModel:
         provenance=about["cache"],
         weights=unpacked(weights),
         nuisance=nuisance,
-        trained_on=trained_on.numpy(),
+        seen=seen,
     )
 
 
-def short_hashes(image_hashes: np.ndarray) -> np.ndarray:
+def short_hashes(image_hashes: Iterable[str]) -> np.ndarray:
     """The first 60 bits of each, which is enough to know an image again."""
     return np.array([int(text[:15], 16) for text in image_hashes], np.int64)

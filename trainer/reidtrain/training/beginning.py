@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
 
@@ -19,7 +18,7 @@ from reidtrain.recipes import changed, read_recipe
 from reidtrain.recipes.idle import idle_settings
 from reidtrain.recipes.schema import Recipe
 from reidtrain.runs.folder import Run, find_run
-from reidtrain.runs.model_file import build_network, read_model, short_hashes
+from reidtrain.runs.model_file import Seen, build_network, read_model, short_hashes
 
 FREE_IN_FINE_TUNING = {"pretrained", "backbone_weights", "size", "dropout", "drop_path", "patch_share", "precision"}
 
@@ -66,10 +65,10 @@ def first_network(recipe: Recipe, cache: Cache, own: nn.Module | None, resuming:
     return network
 
 
-def images_seen(source: JoinedRows, recipe: Recipe) -> np.ndarray:
-    """The short hashes of the training images, and of those of any model that was fine-tuned or that taught."""
-    hashes = [short_hashes(source.hashes)]
+def images_seen(source: JoinedRows, recipe: Recipe) -> Seen:
+    """The training images, and those of any model that was fine-tuned or that taught."""
+    seen = Seen(trained_on=short_hashes(source.hashes), adapted_on=short_hashes([]))
     for name in (recipe.init, recipe.teacher):
         if name and find_run(name).model_file.exists():
-            hashes.append(read_model(find_run(name)).trained_on)
-    return np.concatenate(hashes)
+            seen = seen.joined(read_model(find_run(name)).seen)
+    return seen
