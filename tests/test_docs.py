@@ -27,13 +27,18 @@ def blocks(page):
 
 @pytest.fixture(scope="module")
 def elsewhere(tmp_path_factory):
-    """People whom no shared run has seen: `photos` with its cache, `day2`, and `site` with the cameras on top."""
+    """People whom no shared run has seen: `photos` with its cache, `day2`, `site` with the cameras on top, and
+    `cameras` with no labels."""
     folder = tmp_path_factory.mktemp("elsewhere")
     write_pedestrians(folder / "photos", 16, 3, seed=1)
     write_pedestrians(folder / "day2", 2, 2, seed=2)
     for file in folder.glob("photos/000[1-8]/*"):
         (place := folder / "site" / file.name[:2] / file.parent.name).mkdir(parents=True)
         shutil.copy(file, place)
+    write_pedestrians(folder / "passers", 50, 2, seed=3)
+    for file in folder.glob("passers/*/*"):
+        (place := folder / "cameras" / file.name[:2]).mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, place / f"{file.parent.name}.jpg")
     prepare(folder / "photos", folder / "data/mine.h5")
     return folder
 

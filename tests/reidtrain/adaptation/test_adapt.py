@@ -53,7 +53,9 @@ def adapted(run, site):
     return Run(site.with_name("adapted"))
 
 
-def test_other_people_of_the_site_are_found_more_often(run, adapted):
+def test_other_people_of_the_site_are_found_more_often(run, site, tmp_path, monkeypatch):
+    monkeypatch.setattr("reidtrain.adaptation.adapt.ENOUGH_GROUPS", 10)
+    adapted = library.adapt(run, site, out=tmp_path)
     people = np.arange(100, 160)
     images = [[seen(person, shot, camera) for person in people] for shot, camera in zip((0, 3), CAMERAS, strict=True)]
     scores = []

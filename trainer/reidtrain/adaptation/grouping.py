@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse import csr_array
+from scipy.stats import iqr
 
-from reidprep.support.arrays import numbered_from_zero, rows_by_label
+from reidprep.support.arrays import evenly_spaced, numbered_from_zero, rows_by_label
 from reidtrain.adaptation.linkage import average_linkage
 from reidtrain.adaptation.overlap import CameraPair, overlapping_pairs, rank_both_ways
 from reidtrain.retrieval.similarity import unit_rows
@@ -12,6 +13,8 @@ from reidtrain.training.rows import LEFT_OUT
 
 SAME_PERSON = 0.48  # the least mean similarity of two clusters of one camera that are joined
 ROUGHLY_SAME = 0.35  # the same, where it matters more that nobody is split than that nobody is mixed up
+USUAL_SPREAD = 0.125  # the deviation of strangers' similarities, up to which those two hold as they are
+SAMPLE = 512
 
 type Sighting = tuple[int, int]  # a camera, and one of its clusters
 
@@ -21,7 +24,7 @@ def trusted_pairs(vectors: np.ndarray, cameras: np.ndarray) -> list[CameraPair]:
     centres = {}
     for camera, rows in rows_by_label(cameras).items():
         own = vectors[rows]
-        centres[camera] = centres_of(own, average_linkage(own, ROUGHLY_SAME))
+        centres[camera] = centres_of(own, _clusters(own, ROUGHLY_SAME))
     return overlapping_pairs(centres)
 
 
@@ -35,7 +38,7 @@ def find_groups(vectors: np.ndarray, cameras: np.ndarray, pairs: list[CameraPair
     clusters, centres = {}, {}
     for camera in {camera for pair in pairs for camera in pair}:
         own = vectors[rows_of[camera]]
-        clusters[camera] = average_linkage(own, SAME_PERSON)
+        clusters[camera] = _clusters(own, SAME_PERSON)
         centres[camera] = centres_of(own, clusters[camera])
 
     group_of_cluster = {camera: np.full(len(own), LEFT_OUT) for camera, own in centres.items()}
@@ -62,6 +65,14 @@ def at_most(groups: np.ndarray, count: int, rng: np.random.Generator) -> np.ndar
     kept = np.full(len(groups), LEFT_OUT)
     kept[is_kept] = numbered_from_zero(groups[is_kept])
     return kept
+
+
+def _clusters(vectors: np.ndarray, least_similarity: float) -> np.ndarray:
+    """One camera's clusters. A model whose strangers are often alike by chance is held to a higher similarity."""
+    sample = vectors[evenly_spaced(len(vectors), SAMPLE)]
+    spread = iqr(sample @ sample.T, scale="normal")
+    strictness = np.sqrt(max(1, spread / USUAL_SPREAD))
+    return average_linkage(vectors, np.tanh(strictness * np.arctanh(least_similarity)))
 
 
 def _links(centres: dict[int, np.ndarray], pairs: list[CameraPair]) -> list[tuple[Sighting, Sighting]]:

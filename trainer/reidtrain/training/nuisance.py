@@ -18,6 +18,6 @@ def learn_nuisance(network: Network, source: RowSource, labels: np.ndarray, devi
     rng = np.random.default_rng(seed)
     groups = [rng.permutation(rows)[:MAX_IMAGES_EACH] for label, rows in rows_by_label(labels).items() if label >= 0]
     sample = np.concatenate([groups[person] for person in rng.permutation(len(groups))])[:MAX_IMAGES]
-    vectors = embed_in_training(network, source, sample, device, "Whitening")
+    vectors = embed_in_training(network, source, sample, device, "Whitening", coarse=True)
     torch.manual_seed(seed)
     return nuisance_directions(torch.from_numpy(vectors), torch.from_numpy(numbered_from_zero(labels[sample])))

@@ -83,7 +83,7 @@ class Progress:
     def _forecast(self) -> None:
         self._has_forecast = True
         left = self._steps_left * self._seconds_per_step
-        forecast = f"Training will take about {duration(left)}, and scoring about as long as one more epoch."
+        forecast = f"Training will take about {duration(left)}, and scoring as long as one or two more epochs."
         if self.on_cpu and left > MANY_HOURS:
             warn(f"{forecast} On a CPU, --recipe compact with its own number of epochs is the quick one.")
         else:
