@@ -21,7 +21,7 @@ class Graph(nn.Module):
         free_axes: The axes of the input that may have any length.
     """
 
-    free_axes = (0, 1, 2)
+    free_axes: tuple[int, ...] = (0, 1, 2)
 
     def __init__(self, embedder: Embedder) -> None:
         super().__init__()
