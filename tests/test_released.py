@@ -49,6 +49,14 @@ def test_the_cache_is_whole_and_the_model_repeats_its_embeddings_and_scores():
     assert {name: scores[name] for name in stored} == pytest.approx(stored, abs=0.01)
 
 
+@pytest.mark.parametrize("unpacked", ["version2"], indirect=True)
+def test_a_model_of_version_3_repeats_its_embeddings_and_its_run_resumes():
+    with tarfile.open(Path(__file__).with_name("released") / "model3.tar.xz") as archive:
+        archive.extractall()
+    np.testing.assert_allclose(Embedder.load("run3")("cache.h5"), np.load("run3/embeddings.npy"), atol=1e-4)
+    assert "mAP" in reidtrain("fit", "--cache=cache.h5", "--out=run3", "--resume").stdout
+
+
 def test_the_embeddings_can_be_searched_and_the_old_thresholds_match_only_the_same_image(monkeypatch):
     monkeypatch.setattr("reidtrain.inference.embedder.shows_person", lambda area, _: area == 0)  # for the blank FCN
     rows = contents("cache.h5")

@@ -196,8 +196,8 @@ def test_a_step_never_waits_for_the_device(trainer):
 
 
 def test_the_compiled_graph_breaks_only_at_the_gru(trainer):
-    rows, labels = first_batch(trainer)
-    explanation = torch._dynamo.explain(trainer.objective)(to_inputs(rows, trainer.recipe.model.size), labels)
+    batch, *labels = first_batch(trainer)
+    explanation = torch._dynamo.explain(trainer.objective)(to_inputs(batch, trainer.recipe.model.size), *labels)
     assert explanation.break_reasons and all("GRU" in cause.reason for cause in explanation.break_reasons)
 
 

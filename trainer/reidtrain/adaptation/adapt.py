@@ -61,7 +61,7 @@ def adapt(
     If the groups that it finds cannot be trusted, it raises `UserError` and writes no model.
 
     Args:
-        model: A run folder, or "bundled".
+        model: The run folder of the model to start from.
         cache: A cache whose rows name at least two cameras, which saw some of the same people.
         out: The new run folder. By default, a new one under `runs/`.
         resume: Carry on with the run in `out`, or with the cache's latest under `runs/`.

@@ -14,13 +14,12 @@ import yaml
 
 from reidprep.support.console import warn
 from reidprep.support.errors import UserError, bullets
-from reidprep.support.files import AnyPath, as_path, locked, write_json, write_whole
+from reidprep.support.files import locked, write_json, write_whole
 from reidprep.support.validation import differences
 from reidtrain.recipes import STORED_NAME, read_recipe
 from reidtrain.recipes.schema import Recipe
 
 RUNS = Path("runs")
-BUNDLED = Path(__file__).parent.parent / "bundled"
 FREE_ON_RESUME = {"compile", "save_seconds"}  # they change how a run is carried out, and not its result
 type History = list[dict[str, float]]  # a row of the log for each finished epoch
 OTHER_COLUMNS = ("epoch", "spread", "rate", "validation_mAP", "groups", "images_per_second", "data_wait", "seconds")
@@ -105,13 +104,6 @@ class Run:
         if is_damaged:
             warn(f"{self.log_file} is cut short or damaged after epoch {len(rows)}, so the later epochs are left out.")
         return rows
-
-
-def find_run(name: AnyPath) -> Run:
-    """The run to read a model from. "bundled" is the one inside the package, unless a run here has that name."""
-    run = Run(as_path(name, "The model"))
-    means_bundled = run.folder == Path(BUNDLED.name) and not run.model_file.exists()
-    return Run(BUNDLED) if means_bundled else run
 
 
 def read_json(path: Path) -> Any:

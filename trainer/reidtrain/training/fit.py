@@ -50,7 +50,7 @@ def fit(
         network: Your own module in place of the paper's, which is trained in place. It takes a batch with the fields
             `images`, `masks`, `edges` and `boxes`, and returns an N x D tensor, or a list or dict of them.
         losses: Further terms by name, each a callable of (embeddings, labels).
-        settings: Changes to the recipe, such as `epochs=5`, `init="bundled"`, `teacher="runs/vit"` or
+        settings: Changes to the recipe, such as `epochs=5`, `init="runs/market"`, `teacher="runs/vit"` or
             `model={"efem": False}`.
 
     Returns:
