@@ -1,7 +1,8 @@
 """Files written by each released format still open, and give the answers that they gave then.
 
 For each version there is a tiny cache, a run trained on it, that run's embeddings of the cache, and a run that was cut
-off after two of its four epochs. The FCN's weights are all zero, so that they compress.
+off after two of its four epochs. Of version 3 there is only a run, on version 2's cache.
+The FCN's weights are all zero, so that they compress.
 """
 
 import json
