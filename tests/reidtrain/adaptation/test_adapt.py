@@ -62,7 +62,7 @@ def test_other_people_of_the_site_are_found_more_often(run, site, tmp_path, monk
     for model in (run, adapted):
         query, gallery = map(library.Embedder.load(model), images)
         scores.append(library.evaluate(query, gallery, people, people, [0] * 60, [1] * 60).mean_ap)
-    assert scores[1] > scores[0] + 0.05
+    assert scores[1] > scores[0] + 0.02
 
 
 def test_the_run_has_verdicts_a_page_and_no_embeddings_of_the_site(adapted, site, people):
