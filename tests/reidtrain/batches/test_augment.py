@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from helpers import random_inputs
-from reidtrain.batches.augment import GREY, augment, erase, flip_and_shift, jitter_colours, swap_backgrounds
+from reidtrain.batches.augment import GREY, augment, erase, flip_and_shift, jitter_colours, swap_backgrounds, tint
 from reidtrain.batches.batch import Batch
 from reidtrain.network.inputs import to_inputs
 from reidtrain.recipes.schema import AugmentRecipe
@@ -54,3 +54,10 @@ def test_jitter_keeps_grey_grey():
     images = jitter_colours(inputs._replace(images=grey), 0.3).images
     assert torch.equal(images[:, 0], images[:, 2]) and not torch.equal(images, grey)
     assert 0 <= images.min() < images.max() <= 1
+
+
+def test_a_tint_scales_each_colour_of_each_image_by_a_gain_of_its_own():
+    inputs = random_inputs()
+    gains = tint(inputs._replace(images=torch.full_like(inputs.images, 0.5)), 0.2).images / 0.5
+    assert torch.equal(gains, gains[..., :1, :1].expand_as(gains))
+    assert len(gains.unique()) == 3 * len(gains) and (gains - 1).abs().max() <= 0.2

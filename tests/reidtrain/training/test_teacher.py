@@ -1,4 +1,5 @@
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,11 +9,14 @@ from torch.nn import functional as F
 import reidtrain as library
 from helpers import TINY_FAST, Page, assert_same_weights, prepare, reidtrain
 from reidprep.cache.reader import Cache
+from reidtrain.batches.batch import Batch
 from reidtrain.inference.model import Model
+from reidtrain.network.inputs import as_stored
+from reidtrain.recipes import load_recipe
 from reidtrain.runs.folder import Run
 from reidtrain.training.loop import Trainer
 from reidtrain.training.objective import Outputs
-from reidtrain.training.teacher import Teacher
+from reidtrain.training.teacher import teach
 
 
 def test_the_student_draws_nearer_to_its_teacher(student):
@@ -20,15 +24,34 @@ def test_the_student_draws_nearer_to_its_teacher(student):
     assert history[-1]["teacher"] < 0.8 * history[0]["teacher"]
 
 
+def term_of(teacher, caches, *changes):
+    recipe = load_recipe("compact", [f"teacher={teacher}", *changes])
+    return teach(SimpleNamespace(widths=[6]), recipe, caches, torch.device("cpu"))
+
+
+def assert_holds_to(expected, term, inputs, rows):
+    features = torch.randn(len(rows), 6)
+    cosines = (F.normalize(term.project(F.normalize(features))) * torch.from_numpy(expected)).sum(1)
+    value = term(Outputs(inputs, rows, [features], [features]), torch.zeros(len(rows)))
+    assert value.item() == pytest.approx(1 - cosines.mean().item(), abs=1e-3)
+
+
 def test_each_image_is_held_to_the_teachers_vector_of_its_own_row(run, cache):
     with Cache(cache) as opened:
-        term = Teacher(Model(run), [opened, opened], student_width=6, weight=1)
+        term = term_of(run, [opened, opened], "loss.live_teacher=false")
         rows = torch.tensor([5, 0, len(opened.train) + 3])
-        expected = torch.from_numpy(library.Embedder.load(run)(opened.train.rows([5, 0, 3]).images))
-    features = torch.randn(3, 6)
-    cosines = (F.normalize(term.project(F.normalize(features))) * expected).sum(1)
-    value = term(Outputs(None, rows, [features], [features]), torch.zeros(3))
-    assert value.item() == pytest.approx(1 - cosines.mean().item(), abs=1e-3)
+        expected = library.Embedder.load(run)(opened.train.rows([5, 0, 3]).images)
+    assert_holds_to(expected, term, None, rows)
+
+
+def test_a_live_teacher_answers_for_the_image_that_the_student_sees_and_learns_nothing(run, cache):
+    with Cache(cache) as opened:
+        term = term_of(run, [opened], "loss.live_teacher=true").train()
+        seen = opened.train.rows([5, 0, 3])
+    inputs = as_stored(Batch(*map(torch.from_numpy, seen)))
+    for _ in range(2):
+        assert_holds_to(library.Embedder.load(run)(seen.images), term, inputs, rows=torch.tensor([1, 1, 1]))
+    assert term.state_dict().keys() == {"project.weight", "project.bias"}
 
 
 def test_a_smaller_student_starts_from_the_blocks_of_the_same_transformer(student, cache, tmp_path):

@@ -25,6 +25,8 @@ def augment(batch: Batch, recipe: AugmentRecipe, size: Size) -> Inputs:
         inputs = swap_backgrounds(inputs, recipe.swap_background)
     if recipe.jitter:
         inputs = jitter_colours(inputs, recipe.jitter)
+    if recipe.tint:
+        inputs = tint(inputs, recipe.tint)
     if recipe.grey:
         inputs = take_colour_away(inputs, recipe.grey)
     return resized(erase(inputs, recipe.erase), size)
@@ -63,6 +65,12 @@ def jitter_colours(inputs: Inputs, strength: float) -> Inputs:
     mean = inputs.images.mean((1, 2, 3), keepdim=True)
     images = (inputs.images * (brightness * contrast)).add_(brightness * (1 - contrast) * mean)
     return inputs._replace(images=images.clamp_(0, 1))
+
+
+def tint(inputs: Inputs, strength: float) -> Inputs:
+    """Scale red, green and blue apart, as another camera's white balance would."""
+    gains = inputs.images.new_empty(len(inputs.images), 3, 1, 1).uniform_(1 - strength, 1 + strength)
+    return inputs._replace(images=(inputs.images * gains).clamp_(0, 1))
 
 
 def take_colour_away(inputs: Inputs, chance: float) -> Inputs:

@@ -44,7 +44,8 @@ def embed_in_training(
 
     was_training = network.training
     network.eval()
-    network.training = coarse  # a network takes its precision from its own mode, and its layers keep theirs
+    if coarse:
+        network.compute_coarsely()
     vectors = gather(embedded_batches(embed, source, rows, device, label), len(rows), sum(network.widths))
     network.train(was_training)
     return vectors

@@ -41,6 +41,11 @@ class Network(nn.Module, ABC):
         """Move to `device`, in whichever layout suits the network."""
         return self.to(device)
 
+    def compute_coarsely(self) -> None:
+        """Evaluate at the precision of training, which is about twice as fast, until the mode is next set."""
+        self.eval()
+        self.training = True  # a network takes its precision from its own mode, and its layers keep theirs
+
     def through_necks(self, features: list[Tensor]) -> list[Tensor]:
         """Each head's feature after its neck."""
         return [neck(feature) for neck, feature in zip(self.necks, features, strict=True)]

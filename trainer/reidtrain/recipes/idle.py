@@ -33,7 +33,7 @@ def _rules(recipe: Recipe, has_own_network: bool) -> list[tuple[bool, str, list[
         (bool(recipe.init), "the weights come from init", ["model.pretrained", "model.backbone_weights"]),
         (bool(model.backbone_weights) and not model.efem, "model.backbone_weights is set", ["model.pretrained"]),
         (not loss.identity, "loss.identity is 0", ["loss.smoothing", "loss.cosine_margin"]),
-        (not recipe.teacher, "there is no teacher", ["loss.teacher"]),
+        (not recipe.teacher, "there is no teacher", ["loss.teacher", "loss.live_teacher"]),
         (not loss.triplet, "loss.triplet is 0", ["loss.margin"]),
         (not recipe.optimiser.backbone_rate, "optimiser.backbone_rate is 0", ["optimiser.layer_decay"]),
     ]

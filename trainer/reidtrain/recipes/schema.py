@@ -55,6 +55,7 @@ class AugmentRecipe(Settings):
     flip: Chance = 0.5
     shift: float = Field(0.08, ge=0, le=0.5)
     jitter: float = Field(0.15, ge=0, lt=1)
+    tint: float = Field(0, ge=0, lt=1)
     grey: Chance = 0
     erase: Chance = 0.5
     swap_background: Chance = 0.5
@@ -66,6 +67,7 @@ class LossRecipe(Settings):
     identity: float = Field(1.0, ge=0)
     triplet: float = Field(1.0, ge=0)
     teacher: float = Field(4.0, ge=0)
+    live_teacher: bool = False
     smoothing: float = Field(0.1, ge=0, lt=1)
     margin: float = Field(0.3, ge=0)
     cosine_margin: float | None = Field(0.2, ge=0, le=1)

@@ -25,7 +25,8 @@ BEFORE_THEY_EXISTED = {
         "pixels_only": False,
         "precision": "float32",
     },
-    "augment": {"grey": 0},
+    "augment": {"tint": 0, "grey": 0},
+    "loss": {"teacher": 4, "live_teacher": False},
     "optimiser": {"layer_decay": 1, "frozen_layers": 0, "max_gradient_norm": None},
 }
 OLD_BRANCH = re.compile(r"(?P<branch>.*efem\.(?:image|edge)\.)(?P<part>stem|stages)\.(?P<number>\d)(?P<rest>\..*)")
