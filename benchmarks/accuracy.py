@@ -8,16 +8,17 @@ import numpy as np
 import reidtrain
 from benchmarks.sites import CONDITIONS, Site, cuhk03, home, viper
 from reidprep.cache.reader import Cache
+from reidtrain.retrieval.metrics import Metrics
 
 PATH = click.Path(exists=True, path_type=Path)
 SPOILT = ("greyscale", "a quarter of the light", "a warm cast")
 
 
 @click.command()
-@click.argument("runs", nargs=-1, required=True, type=PATH)
+@click.argument("runs", nargs=-1, required=True)
 @click.option("--raw", type=PATH, default="data/raw", show_default=True)
 @click.option("--cache", type=PATH, help="Also search this cache's gallery for spoilt copies of its queries.")
-def main(runs: tuple[Path, ...], raw: Path, cache: Path | None) -> None:
+def main(runs: tuple[str, ...], raw: Path, cache: Path | None) -> None:
     """Print each run's mAP as a Markdown table."""
     sites = {"VIPeR": viper(raw).half(tested=True), "CUHK03": cuhk03(raw).half(tested=True)}
     headings = ["Run", *sites, *(["At home", *SPOILT] if cache else [])]
@@ -42,10 +43,14 @@ def at_home(embed: reidtrain.Embedder, cache: Path) -> list[float]:
 
 
 def mean_ap(site: Site, vectors: np.ndarray) -> float:
+    return scores_of(site, vectors).mean_ap
+
+
+def scores_of(site: Site, vectors: np.ndarray) -> Metrics:
     columns = (
         column[side] for column in (vectors, site.people, site.cameras) for side in (site.is_query, ~site.is_query)
     )
-    return reidtrain.evaluate(*columns).mean_ap
+    return reidtrain.evaluate(*columns)
 
 
 if __name__ == "__main__":

@@ -23,21 +23,17 @@ from reidtrain.inference.calibration import load_calibration
 SITES = {"VIPeR": viper, "CUHK03": cuhk03}
 
 
-def rows_of(site: Site, rows: np.ndarray) -> Site:
-    return Site(*(column[rows] for column in site))
-
-
 def sharing_nobody(site: Site) -> Site:
-    return rows_of(site, np.isin(site.people, np.unique(site.people)[::2]) == site.is_query)
+    return site.take(np.isin(site.people, np.unique(site.people)[::2]) == site.is_query)
 
 
 def of_first_people(count: int) -> Callable[[Site], Site]:
-    return lambda site: rows_of(site, np.isin(site.people, np.unique(site.people)[:count]))
+    return lambda site: site.take(np.isin(site.people, np.unique(site.people)[:count]))
 
 
 def with_background(site: Site) -> Site:
     """Half as many crops again, each an upper corner of an image, enlarged."""
-    more = rows_of(site, np.random.default_rng(0).permutation(len(site.people))[::2])
+    more = site.take(np.random.default_rng(0).permutation(len(site.people))[::2])
     corners = [np.asarray(Image.fromarray(pixels[:24, :12]).resize((64, 128))) for pixels in more.pixels]
     return Site(*map(np.concatenate, zip(site, more._replace(pixels=np.stack(corners)), strict=True)))
 
@@ -45,8 +41,8 @@ def with_background(site: Site) -> Site:
 CASES: dict[str, Callable[[Site], Site]] = {
     "whole": lambda site: site,
     "nobody-shared": sharing_nobody,
-    "one-camera": lambda site: rows_of(site, site.is_query),
-    "30-images": lambda site: rows_of(site, np.arange(30)),
+    "one-camera": lambda site: site.take(site.is_query),
+    "30-images": lambda site: site.take(np.arange(30)),
     "50-people": of_first_people(50),
     "background": with_background,
 }

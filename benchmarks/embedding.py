@@ -9,7 +9,6 @@ from benchmarks.measure import ONCE, Row, Setting, Work, command, measure
 from reidprep.sources.tree import images_in
 from reidprep.support.tensors import to_unit
 from reidtrain import Embedder
-from reidtrain.batches.batch import Batch
 from reidtrain.batches.loader import CPU_BATCH, GPU_BATCH
 from reidtrain.network.inputs import to_inputs
 
@@ -40,12 +39,13 @@ def bare_networks(run: Path) -> Work:
     model = embed.model
     pixels = torch.randint(256, (BATCH, *model.storage_size, 3), dtype=torch.uint8, device=model.device)
     with torch.no_grad():
-        images, inputs = to_unit(pixels), to_inputs(Batch(*embed.preprocessor(pixels)), model.recipe.size)
+        images, inputs = to_unit(pixels), to_inputs(embed.preprocess(pixels)[0], model.recipe.size)
 
     @torch.inference_mode()
     def work() -> int:
         for _ in range(BARE_BATCHES):
-            embed.preprocessor.fcn(images)
+            if embed.preprocessor:
+                embed.preprocessor.fcn(images)
             model.network.embed(inputs)
         return BARE_BATCHES * len(images)
 

@@ -50,6 +50,7 @@ def engine(setting: Setting, recipe: Recipe) -> Any:
     import torchreid
 
     torch.manual_seed(0)
+    torch.backends.cudnn.benchmark = True  # as its own script sets it
     batch, backbone = recipe.batches.people * recipe.batches.images, recipe.model.backbone
     data = data_manager(setting, recipe.model.size, batch, ["random_flip", "random_erase"])
     model = torchreid.models.build_model(backbone.partition(".")[0], data.num_train_pids, "triplet", pretrained=False)

@@ -20,10 +20,12 @@ class Site(NamedTuple):
     cameras: np.ndarray
     is_query: np.ndarray
 
+    def take(self, rows: np.ndarray) -> Site:
+        return Site(*(column[rows] for column in self))
+
     def half(self, tested: bool) -> Site:
         """Every other person: from the first for choosing settings, and from the second for testing."""
-        kept = np.isin(self.people, np.unique(self.people)[int(tested) :: 2])
-        return Site(*(column[kept] for column in self))
+        return self.take(np.isin(self.people, np.unique(self.people)[int(tested) :: 2]))
 
 
 def viper(raw: Path) -> Site:
