@@ -28,6 +28,7 @@ ROOT = Path(__file__).parent.parent
 TINY = [
     "model.backbone=test_resnet",
     "model.edge_backbone=test_resnet",
+    "model.efem=true",
     "model.pretrained=false",
     "model.size=[64,32]",
     "model.gru_width=8",

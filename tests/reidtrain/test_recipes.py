@@ -78,7 +78,7 @@ def test_any_text_gives_a_recipe_or_a_short_refusal(tmp_path):
 
 
 def test_a_setting_with_nothing_to_do_is_named(caplog):
-    choose_recipe("compact", {"model": {"edge_scale": 1, "local_width": 9}}, None)
+    choose_recipe("default", {"model": {"edge_scale": 1, "local_width": 9}}, None)
     assert not caplog.text
-    choose_recipe("compact", {"model": {"efem": False, "edge_scale": 1}}, None)
+    choose_recipe("default", {"model": {"efem": False, "edge_scale": 1}}, None)
     assert caplog.messages == ["model.edge_scale has no effect, because model.efem is false."]

@@ -9,13 +9,14 @@ from reidprep.cache.reader import Cache
 from reidprep.support.arrays import evenly_spaced
 from reidprep.support.errors import UserError
 from reidprep.support.files import AnyPath, as_path, write_json
+from reidtrain.batches.embedding import gather
 from reidtrain.inference.model import Model
 from reidtrain.inference.presence import split_shows_person
 from reidtrain.inference.scoring import HeldOut
 from reidtrain.retrieval import FALSE_MATCH_RATE
 from reidtrain.retrieval.calibrate import MAX_QUERIES, Labelled, set_thresholds
 from reidtrain.retrieval.verdicts import Calibration
-from reidtrain.runs.folder import Run, read_json
+from reidtrain.runs.folder import BUNDLED, Run, read_json
 from reidtrain.runs.migration import current_calibration
 from reidtrain.runs.model_file import read_model
 
@@ -31,6 +32,8 @@ def calibrate(embedder: Embedder, cache: AnyPath, false_match_rate: float = FALS
     """
     if not 0 < false_match_rate < 1:
         raise UserError(f"false_match_rate must lie between 0 and 1, and is {false_match_rate}.")
+    if embedder.model.run.folder.resolve() == BUNDLED.resolve():
+        raise UserError(f"Calibrating would change the installed package. Copy {BUNDLED}, and calibrate the copy.")
     with Cache(as_path(cache, "cache")) as opened:
         return store_calibration(embedder.model, opened, HeldOut.embed(embedder.model, opened), false_match_rate)
 
@@ -51,7 +54,7 @@ def store_calibration(model: Model, cache: Cache, held_out: HeldOut, rate: float
         model.split_batches(cache.query, rows[in_query], upside_down=True),
         model.split_batches(cache.gallery, rows[~in_query] - len(cache.query), upside_down=True),
     )
-    upside_down = (queries.vectors * model.gather(batches, len(rows))).sum(1)
+    upside_down = (queries.vectors * gather(batches, len(rows), model.width)).sum(1)
     gallery = everyone.take(np.flatnonzero(has_person))
     calibration = set_thresholds(queries, upside_down, gallery, rate, model.fingerprint, cache.path.name)
     write_json(model.run.calibration_file, calibration.model_dump())

@@ -19,6 +19,7 @@ from reidprep.support.errors import UserError, bullets
 from reidprep.support.files import AnyPath, file_sha256
 from reidprep.support.precision import exact_inference
 from reidtrain.batches.batch import Batch
+from reidtrain.batches.embedding import gather
 from reidtrain.batches.loader import in_batches, read_ahead
 from reidtrain.inference.boxes import crops_of
 from reidtrain.inference.model import Model
@@ -43,7 +44,7 @@ class Embedder:
     """Call it with images to get unit vectors. The dot product of two is their cosine similarity.
 
     Example:
-        >>> embed = Embedder.load("runs/market")
+        >>> embed = Embedder.load("bundled")
         >>> first, second = embed(["a.jpg", "b.jpg"])
         >>> first @ second
     """
@@ -56,7 +57,7 @@ class Embedder:
     def load(
         cls, folder: AnyPath, device: DeviceName = None, flip: bool = False, network: nn.Module | None = None
     ) -> Self:
-        """Load a run folder.
+        """Load a run folder, or "bundled" for the model that comes with the package.
 
         Args:
             device: Such as "cpu" or "cuda:1". By default, a GPU that works, or else the CPU.
@@ -75,7 +76,8 @@ class Embedder:
             with Cache(path) as cache:
                 self.model.check(cache)
                 return self.model.embed_splits(*cache.splits)
-        return self.model.gather((batch.vectors for batch in self.batches(pictures)), len(pictures))
+        vectors = (batch.vectors for batch in self.batches(pictures))
+        return gather(vectors, len(pictures), self.model.width)
 
     def boxes(self, frame: Source, xyxy: Any, bgr: bool = False) -> np.ndarray:
         """float32, N x D: a row for each of a detector's boxes, in order.
