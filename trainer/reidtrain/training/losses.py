@@ -16,7 +16,7 @@ from reidtrain.training.objective import Outputs, Term
 
 type Loss = Callable[[Tensor, Tensor], Tensor]
 
-RESERVED_NAMES = ("loss", *OTHER_COLUMNS)
+RESERVED_NAMES = ("loss", "teacher", *OTHER_COLUMNS)
 
 
 def loss_terms(recipe: LossRecipe, widths: list[int], people: int, own: Mapping[str, Loss] | None = None) -> list[Term]:
