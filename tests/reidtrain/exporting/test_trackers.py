@@ -50,7 +50,8 @@ def test_a_tracker_gets_the_embedders_vectors(student, frame, tmp_path, tracker,
     assert (vectors * Embedder.load(student).boxes(frame, BOXES)).sum(1).min() > 0.98
     assert session.run(None, {"images": images[:1]})[0] @ vectors[0] > 0.995
     assert session.run(None, {"images": images[:0]})[0].shape == (0, vectors.shape[1])
-    assert "MatMulInteger" in {node.op_type for node in onnx.load(file).graph.node}
+    in_8_bits = [node for node in onnx.load(file).graph.node if node.op_type == "MatMulInteger"]
+    assert len(in_8_bits) == 4 * len(Embedder.load(student).model.network.backbone.net.blocks)
     assert bytes(ROOT) not in file.read_bytes()
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import onnx
-from onnx import ModelProto, TensorProto, helper
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper
 from onnxruntime.quantization import quantize_dynamic
 from onnxruntime.quantization.quant_utils import add_pre_process_metadata
 
@@ -32,11 +32,20 @@ def make_safe_for_no_images(model: ModelProto) -> None:
     graph.ClearField("value_info")  # which gives every tensor the input's batch size
 
 
-def in_int8(model: ModelProto, nodes: list[str]) -> ModelProto:
-    """The same graph, with 8-bit products where those of these `nodes` multiply by a weight."""
+def in_int8(model: ModelProto) -> ModelProto:
+    """The same graph, with 8-bit products in its transformer. The heads and the whitening stay in float32."""
+    nodes = [node.name for node in _products_of_tokens(model.graph)]
     model.graph.ClearField("value_info")  # the quantiser's own shapes would clash with these
     add_pre_process_metadata(model)  # torch's exporter has done that work
     with TemporaryDirectory() as folder:
         file = Path(folder, "int8.onnx")
         quantize_dynamic(model, file, op_types_to_quantize=["MatMul"], nodes_to_quantize=nodes, per_channel=True)
         return onnx.load(file)
+
+
+def _products_of_tokens(graph: GraphProto) -> list[NodeProto]:
+    """The nodes that multiply N x tokens x C by a weight."""
+    weights = {weight.name for weight in graph.initializer}
+    tokens = {value.name for value in graph.value_info if len(value.type.tensor_type.shape.dim) == 3}
+    products = [node for node in graph.node if node.op_type == "MatMul"]
+    return [node for node in products if node.input[0] in tokens and node.input[1] in weights]

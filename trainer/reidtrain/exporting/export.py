@@ -47,9 +47,9 @@ def export(
     from reidtrain.exporting.edits import in_int8, make_safe_for_no_images
 
     graph = GRAPHS[tracker](embedder).eval()
-    exported, in_blocks = _traced(graph)
+    exported = _traced(graph)
     if precision == "int8":
-        exported = in_int8(exported, in_blocks)
+        exported = in_int8(exported)
     make_safe_for_no_images(exported)
     exported.metadata_props.add(key=MARK, value=embedder.model.fingerprint)
     with replacing(out) as partial:
@@ -90,8 +90,7 @@ def _check(out: Path, tracker: Tracker | None, precision: Precision) -> None:
         raise UserError("Export needs the onnx extra: in reidtrain's checkout, run pip install '.[onnx]'")
 
 
-def _traced(graph: Graph) -> tuple[Any, list[str]]:
-    """The ONNX model, and the names of its nodes that belong to a transformer's blocks."""
+def _traced(graph: Graph) -> Any:
     sample = graph.input_for(_pedestrians(3, (150, 70))).to(graph.embedder.model.device)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
@@ -104,12 +103,9 @@ def _traced(graph: Graph) -> tuple[Any, list[str]]:
             verbose=False,
         )
     assert program is not None
-    in_blocks = []
     for node in program.model.graph.all_nodes():
-        if ".blocks." in node.metadata_props.get("namespace", ""):
-            in_blocks.append(str(node.name))
         node.metadata_props.clear()  # stack traces, with the paths of this machine
-    return program.model_proto, in_blocks
+    return program.model_proto
 
 
 def _pedestrians(count: int, size: Size) -> np.ndarray:
