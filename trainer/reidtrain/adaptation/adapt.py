@@ -19,6 +19,7 @@ from reidtrain.adaptation.site import Site
 from reidtrain.batches.loader import Loader
 from reidtrain.inference.calibration import carry_calibration_over
 from reidtrain.inference.model import Model
+from reidtrain.network.base import is_on_a_transformer
 from reidtrain.network.inputs import to_inputs
 from reidtrain.recipes import changed
 from reidtrain.recipes.schema import Recipe
@@ -32,7 +33,7 @@ from reidtrain.training.objective import Objective
 from reidtrain.training.processes import Processes
 from reidtrain.training.running import train
 
-# What adapting changes in the model's own recipe. Its rates stay, since they suit its backbone.
+# What adapting changes in the model's own recipe. Its rates follow from that recipe's, which suit its backbone.
 CHANGES = {
     "epochs": 10,
     "seed": 0,
@@ -43,6 +44,7 @@ CHANGES = {
     "optimiser": {"warmup_epochs": 0.5},
 }
 ENOUGH_GROUPS = 120  # with fewer, the model moves only part of the way to what it learnt, and keeps its whitening
+TRANSFORMER_CAUTION = 4  # it soon forgets what it knew, so it needs so many times the groups, at a rate so much lower
 NORM_BATCHES, NORM_BATCH_SIZE = 4, 64
 
 
@@ -105,7 +107,14 @@ def _recipe(earlier: Model, name: Path, settings: dict[str, Any], to_resume: Pat
         return changed(Run(to_resume).read_recipe(), settings)
     if not earlier.run.recipe_file.exists():
         raise UserError(f"adapt takes its rates from {earlier.run.recipe_file}, which is missing. Copy the whole run.")
-    return changed(earlier.run.read_recipe(), merge(CHANGES | {"init": str(name)}, settings))
+    trained_with = earlier.run.read_recipe()
+    rate = trained_with.optimiser.backbone_rate / _caution(earlier)
+    changes = merge(CHANGES, {"init": str(name), "optimiser": {"backbone_rate": rate}})
+    return changed(trained_with, merge(changes, settings))
+
+
+def _caution(model: Model) -> int:
+    return TRANSFORMER_CAUTION if is_on_a_transformer(model.network) else 1
 
 
 def _adapt(model: Model, site: Site, cache: Cache, recipe: Recipe, run: Run, origin: dict[str, Any]) -> None:
@@ -119,7 +128,7 @@ def _adapt(model: Model, site: Site, cache: Cache, recipe: Recipe, run: Run, ori
     objective = Objective(network, [rows.term, Triplet(recipe.loss)])
     train(objective, rows, recipe, run, origin, Processes(model.device))
 
-    trust = min(1, rows.first_groups / ENOUGH_GROUPS)
+    trust = min(1, rows.first_groups / (ENOUGH_GROUPS * _caution(model)))
     weights = network.state_dict()
     for name, value in before.items():
         weights[name].lerp_(value, 1 - trust)

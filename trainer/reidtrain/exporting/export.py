@@ -14,11 +14,10 @@ from reidprep.support.errors import UserError
 from reidprep.support.files import AnyPath, as_path, check_replaceable, replacing
 from reidprep.support.images import Size, to_rgb
 from reidprep.synthetic import draw_pedestrian
-from reidtrain.backbones.transformer import Transformer
 from reidtrain.exporting import Precision, Tracker
 from reidtrain.exporting.graphs import GRAPHS, Graph
 from reidtrain.inference.embedder import Embedder
-from reidtrain.network.base import BuiltInNetwork
+from reidtrain.network.base import is_on_a_transformer
 
 MIN_COSINE: dict[Precision, float] = {"float32": 0.999, "int8": 0.98}
 MARK = "reidtrain_model"  # the key under which a graph has its model's fingerprint
@@ -39,7 +38,7 @@ def export(
     """
     out = as_path(out, "out")
     network = embedder.model.network
-    is_transformer = isinstance(network, BuiltInNetwork) and isinstance(network.backbone, Transformer)
+    is_transformer = is_on_a_transformer(network)
     precision = precision or (network.recipe.precision if is_transformer else "float32")
     if precision == "int8" and not is_transformer:
         raise UserError("Only a plain transformer can be exported in int8. Use float32.")

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from reidtrain.backbones.backbone import Backbone
+from reidtrain.backbones.transformer import Transformer
 from reidtrain.network.inputs import Inputs
 from reidtrain.recipes.schema import ModelRecipe
 
@@ -70,6 +71,11 @@ class BuiltInNetwork(Network):
     @override
     def place_on(self, device: torch.device) -> Self:
         return self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def is_on_a_transformer(network: Network) -> bool:
+    """Whether it is one of reidtrain's own networks, with a plain transformer for its backbone."""
+    return isinstance(network, BuiltInNetwork) and isinstance(network.backbone, Transformer)
 
 
 def joined(heads: list[Tensor]) -> Tensor:
