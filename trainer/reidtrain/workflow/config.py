@@ -12,7 +12,7 @@ class TrainingConfig(Config):
 
     runs: Path = Path("runs")
     recipe: str = "default"
-    model: str = "bundled"  # the one to adapt
+    model: str = "runs/market"  # the one to adapt
     set: list[str] = []
     seeds: list[int] = Field([0, 1], min_length=1)
     control: bool = False
