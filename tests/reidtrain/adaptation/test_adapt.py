@@ -15,6 +15,7 @@ from reidprep.synthetic import draw_pedestrian
 from reidtrain.adaptation.centres import Centres
 from reidtrain.recipes.schema import LossRecipe
 from reidtrain.runs.folder import Run
+from reidtrain.runs.model_file import read_model
 from reidtrain.training.objective import Outputs
 
 CAMERAS = {"door": (1, 1, 1), "<b>yard": (1.1, 0.9, 0.68)}
@@ -63,6 +64,16 @@ def test_other_people_of_the_site_are_found_more_often(run, site, tmp_path, monk
         query, gallery = map(library.Embedder.load(model), images)
         scores.append(library.evaluate(query, gallery, people, people, [0] * 60, [1] * 60).mean_ap)
     assert scores[1] > scores[0] + 0.02
+
+
+def test_a_transformer_learns_more_slowly_and_needs_more_groups(run, student, site, tmp_path, monkeypatch):
+    monkeypatch.setattr("reidtrain.adaptation.adapt.ENOUGH_GROUPS", 20)
+    for model, caution in ((run, 1), (student, 4)):
+        adapted = library.adapt(model, site, out=tmp_path / model.name, epochs=1)
+        rates = [each.read_recipe().optimiser.backbone_rate for each in (Run(model), adapted)]
+        assert rates[1] == rates[0] / caution
+        keeps_whitening = torch.equal(read_model(adapted).nuisance, read_model(Run(model)).nuisance)
+        assert keeps_whitening == (caution > 1)
 
 
 def test_the_run_has_verdicts_a_page_and_no_embeddings_of_the_site(adapted, site, people):
