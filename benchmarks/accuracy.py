@@ -15,10 +15,10 @@ SPOILT = ("greyscale", "a quarter of the light", "a warm cast")
 
 
 @click.command()
-@click.argument("runs", nargs=-1, required=True)
+@click.argument("runs", nargs=-1, required=True, type=PATH)
 @click.option("--raw", type=PATH, default="data/raw", show_default=True)
 @click.option("--cache", type=PATH, help="Also search this cache's gallery for spoilt copies of its queries.")
-def main(runs: tuple[str, ...], raw: Path, cache: Path | None) -> None:
+def main(runs: tuple[Path, ...], raw: Path, cache: Path | None) -> None:
     """Print each run's mAP as a Markdown table."""
     sites = {"VIPeR": viper(raw).half(tested=True), "CUHK03": cuhk03(raw).half(tested=True)}
     headings = ["Run", *sites, *(["At home", *SPOILT] if cache else [])]

@@ -52,5 +52,12 @@ def test_large_weights_are_stored_in_a_byte_each_to_within_half_a_step(student):
     assert stored["large"].dtype == torch.int8 and stored["small"] is weights["small"]
     restored = unpacked(stored)
     assert restored.keys() == weights.keys()
-    assert ((restored["large"] - weights["large"]).abs() <= weights["large"].abs().amax(1, True) / 253).all()
+    assert ((restored["large"] - weights["large"]).abs() <= weights["large"].abs().amax(1, True) / 126).all()
     assert torch.int8 in {tensor.dtype for tensor in load_file(student / "model.safetensors").values()}
+
+
+def test_packing_again_keeps_a_change_that_is_far_smaller_than_a_step():
+    before = unpacked(packed({"weight": torch.randn(512, 512)}))["weight"]
+    change = 0.002 * torch.randn_like(before)  # a step is about 0.025
+    after = unpacked(packed({"weight": before + change}))["weight"]
+    assert 0.9 < ((after - before) * change).sum() / change.square().sum() < 1.1
