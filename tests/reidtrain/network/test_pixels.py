@@ -45,7 +45,7 @@ def test_raw_images_give_the_vectors_of_their_rows(student, cache, train_split):
     np.testing.assert_allclose(embed(train_split.rows(range(5)).images), embed(cache)[:5], atol=1e-5)
 
 
-def test_large_weights_are_stored_in_a_byte_each_to_within_half_a_step(student):
+def test_large_weights_are_stored_in_a_byte_each_to_within_a_step(student):
     weights = {"large": torch.randn(64, SMALLEST // 64) * torch.rand(64, 1), "small": torch.randn(8, 8)}
     weights["large"][3] = 0
     stored = packed(weights)
