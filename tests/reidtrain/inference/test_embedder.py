@@ -37,6 +37,17 @@ def test_a_path_a_pil_image_and_an_array_of_any_size_agree(embed, people, tmp_pa
     np.testing.assert_allclose(vectors @ embed(image)[0], 1, atol=1e-5)
 
 
+@pytest.mark.parametrize(("channel", "needs_canny"), [("mask", False), ("edges", True)])
+def test_without_efem_canny_runs_only_for_a_channel_of_edges(channel, needs_canny, cache, train_split, tmp_path):
+    changes = ["--set=model.efem=false", f"--set=model.fourth_channel={channel}", "--epochs=1"]
+    reidtrain("fit", "--cache", cache, *TINY_OPTIONS, *changes, "--out", tmp_path)
+    embed = Embedder.load(tmp_path)
+    pixels = train_split.rows(range(8)).images
+    batch, _ = embed.preprocess(torch.from_numpy(pixels))
+    assert batch.edges.any() == needs_canny
+    np.testing.assert_allclose(embed(pixels), embed(cache)[:8], atol=1e-5)
+
+
 def test_no_images_give_an_empty_result(embed):
     assert embed([]).shape == (0, embed.model.width)
 

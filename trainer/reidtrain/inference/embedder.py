@@ -157,11 +157,11 @@ class Embedder:
 
 
 def _preprocessor_of(model: Model) -> Preprocessor:
-    from reidprep.preprocess.preprocessor import Preprocessor  # kornia takes long to import
+    from reidprep.preprocess.preprocessor import Preprocessor
 
     settings, weights = model.preprocessing, model.run.fcn_file
     if settings.version > PREPROCESSING_VERSION:
         raise UserError(f"{model.run.folder} needs preprocessing version {settings.version}. Upgrade reidtrain.")
     if not weights.is_file() or file_sha256(weights) != settings.fcn_sha256:
         raise UserError(f"{weights} is missing, or is not the FCN that this model was trained with.")
-    return Preprocessor(settings, weights).to(model.device).eval()
+    return Preprocessor(settings, weights, model.network.reads_edges).to(model.device).eval()

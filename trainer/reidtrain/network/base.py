@@ -23,12 +23,13 @@ class Network(nn.Module, ABC):
         widths: The length of each head's feature.
         necks: For each head, the layer that its feature passes on its way to the classifier and the embedding.
         reads_masks: Whether it looks at masks, edges or boxes, which then have to be made for every new image.
+        reads_edges: Whether the edges are among those.
     """
 
     recipe: ModelRecipe
     widths: list[int]
     necks: nn.ModuleList
-    reads_masks = True
+    reads_masks = reads_edges = True
 
     @abstractmethod
     def forward(self, inputs: Inputs) -> list[Tensor]:

@@ -26,6 +26,7 @@ class PaperNetwork(BuiltInNetwork):
     def __init__(self, recipe: ModelRecipe, pretrained: bool = False) -> None:
         super().__init__()
         self.recipe = recipe
+        self.reads_edges = recipe.efem or recipe.fourth_channel == "edges"
         self.efem = EFEM(recipe, pretrained)
         channels = self.efem.image.widths[-1]
         edge_channels = self.efem.edge.widths[-1] if self.efem.edge else 0

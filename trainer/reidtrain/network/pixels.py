@@ -18,7 +18,7 @@ from reidtrain.recipes.schema import ModelRecipe
 class PixelNetwork(BuiltInNetwork):
     """A backbone, with one head on the whole image and one on each of a few even stripes."""
 
-    reads_masks = False
+    reads_masks = reads_edges = False
 
     def __init__(self, recipe: ModelRecipe, pretrained: bool = False) -> None:
         super().__init__()
