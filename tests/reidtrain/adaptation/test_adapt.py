@@ -76,6 +76,12 @@ def test_a_transformer_learns_more_slowly_and_needs_more_groups(run, student, si
         assert keeps_whitening == (caution > 1)
 
 
+def test_adapting_a_second_time_does_not_lower_the_rate_again(student, site, tmp_path):
+    once = library.adapt(student, site, out=tmp_path / "once", epochs=1)
+    twice = library.adapt(once, site, out=tmp_path / "twice", epochs=1)
+    assert twice.read_recipe().optimiser.backbone_rate == once.read_recipe().optimiser.backbone_rate
+
+
 def test_the_run_has_verdicts_a_page_and_no_embeddings_of_the_site(adapted, site, people):
     assert not adapted.state_file.exists() and adapted.history()[-1]["groups"] >= 30
     page = Page(adapted.groups_file)

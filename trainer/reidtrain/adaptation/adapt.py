@@ -46,6 +46,7 @@ CHANGES = {
 ENOUGH_GROUPS = 120  # with fewer, the model moves only part of the way to what it learnt, and keeps its whitening
 TRANSFORMER_CAUTION = 4  # it soon forgets what it knew, so it needs so many times the groups, at a rate so much lower
 NORM_BATCHES, NORM_BATCH_SIZE = 4, 64
+MODEL_ADAPTED = "model adapted"
 
 
 def adapt(
@@ -86,7 +87,7 @@ def adapt(
         earlier = Model(model, announce_device(device), network=network)
         earlier.check(opened)
         recipe = _recipe(earlier, model, settings, folder if resume else None)
-        origin = {"cache contents": opened.content_id[:16], "model adapted": earlier.fingerprint[:16]}
+        origin = {"cache contents": opened.content_id[:16], MODEL_ADAPTED: earlier.fingerprint[:16]}
         run = Run(folder or new_folder(path))
         with run.held():
             run.check(recipe, origin, resume)
@@ -108,7 +109,9 @@ def _recipe(earlier: Model, name: Path, settings: dict[str, Any], to_resume: Pat
     if not earlier.run.recipe_file.exists():
         raise UserError(f"adapt takes its rates from {earlier.run.recipe_file}, which is missing. Copy the whole run.")
     trained_with = earlier.run.read_recipe()
-    rate = trained_with.optimiser.backbone_rate / _caution(earlier)
+    rate = trained_with.optimiser.backbone_rate
+    if MODEL_ADAPTED not in earlier.run.origin:  # an adapted run's rate has been lowered already
+        rate /= _caution(earlier)
     changes = merge(CHANGES, {"init": str(name), "optimiser": {"backbone_rate": rate}})
     return changed(trained_with, merge(changes, settings))
 

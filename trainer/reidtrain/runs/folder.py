@@ -56,6 +56,11 @@ class Run:
         """The last epoch's scores, as in `metrics.json`; empty if the run has none."""
         return read_json(self.metrics_file) if self.metrics_file.exists() else {}
 
+    @property
+    def origin(self) -> dict[str, Any]:
+        """What `begin` recorded besides the recipe; empty if the run has no such record."""
+        return read_json(self.origin_file) if self.origin_file.exists() else {}
+
     @contextmanager
     def held(self) -> Iterator[None]:
         """Keep other runs out of the folder, and leave no empty folder behind."""
@@ -76,8 +81,7 @@ class Run:
             raise UserError(f"{self.folder} is not empty, and is not a run. Choose another --out.")
         if not resume:
             raise UserError(f"{self.folder} already holds a run. Add --resume, or choose another --out.")
-        stored_origin = read_json(self.origin_file) if self.origin_file.exists() else origin
-        before = self.read_recipe().model_dump(exclude=FREE_ON_RESUME) | stored_origin
+        before = self.read_recipe().model_dump(exclude=FREE_ON_RESUME) | (self.origin or origin)
         now = recipe.model_dump(exclude=FREE_ON_RESUME) | origin
         if changes := list(differences(before, now, ("in the run", "now"))):
             raise UserError(f"{self.folder} cannot be resumed. Undo this, or start a new run:{bullets(changes)}")
