@@ -9,7 +9,19 @@ import click
 from benchmarks.measure import Setting
 from reidprep.support.options import ask_for_huge_pages
 
-GROUPS = ("preparing", "loading", "training", "epochs", "ranking", "embedding", "searching", "starting", "scaling")
+GROUPS = (
+    "preparing",
+    "loading",
+    "training",
+    "epochs",
+    "ranking",
+    "embedding",
+    "tracking",
+    "searching",
+    "galleries",
+    "starting",
+    "scaling",
+)
 PATH = click.Path(exists=True, path_type=Path)
 
 
