@@ -28,8 +28,8 @@ def rows(setting: Setting) -> Iterator[Row]:
         yield Row(step, ours, plain, agreement(ours, plain, 0))
 
 
-def unit_vectors(count: int, seed: int) -> np.ndarray:
-    vectors = np.random.default_rng(seed).standard_normal((count, WIDTH), np.float32)
+def unit_vectors(count: int, seed: int, width: int = WIDTH) -> np.ndarray:
+    vectors = np.random.default_rng(seed).standard_normal((count, width), np.float32)
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
