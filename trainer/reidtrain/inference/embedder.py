@@ -157,7 +157,7 @@ class Embedder:
 
 
 def _preprocessor_of(model: Model) -> Preprocessor:
-    from reidprep.preprocess.preprocessor import Preprocessor
+    from reidprep.preprocess.preprocessor import Preprocessor  # a model that reads only pixels never loads the FCN
 
     settings, weights = model.preprocessing, model.run.fcn_file
     if settings.version > PREPROCESSING_VERSION:
