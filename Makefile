@@ -7,7 +7,7 @@ IS_THE_VERSION := -c 'import sys; sys.exit("%d.%d" % sys.version_info[:2] != "$(
 PYTHON ?= $(shell for python in python$(VERSION) python3 python $$(uv python find --system $(VERSION) 2>/dev/null); do \
   $$python $(IS_THE_VERSION) 2>/dev/null && echo $$python && break; done)
 
-.PHONY: demo test lint environment
+.PHONY: demo bundled test lint environment
 
 demo: $(INSTALLED) data/raw/demo
 	$(BIN)/snakemake prepare_demo
@@ -20,6 +20,13 @@ demo: $(INSTALLED) data/raw/demo
 	  'For real data, see data/README.md, then:' '' \
 	  '  snakemake prepare_market' \
 	  '  reidtrain fit --cache data/market.h5'
+
+# Trains the model that comes with the package, and records the answers that the tests hold it to.
+bundled: $(INSTALLED)
+	$(BIN)/snakemake prepare_market
+	$(BIN)/reidtrain fit --cache data/market.h5 --recipe fast --epochs 6 --out runs/bundled --resume
+	cp $(addprefix runs/bundled/,model.safetensors calibration.json recipe.yaml metrics.json log.csv) trainer/reidtrain/bundled
+	$(BIN)/python tests/record_bundled.py
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2

@@ -15,7 +15,7 @@ SPOILT = ("greyscale", "a quarter of the light", "a warm cast")
 
 
 @click.command()
-@click.argument("runs", nargs=-1, required=True, type=PATH)
+@click.argument("runs", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--raw", type=PATH, default="data/raw", show_default=True)
 @click.option("--cache", type=PATH, help="Also search this cache's gallery for spoilt copies of its queries.")
 def main(runs: tuple[Path, ...], raw: Path, cache: Path | None) -> None:

@@ -18,7 +18,8 @@ from reidtrain import recipes
 from reidtrain.recipes.schema import Recipe
 from reidtrain.training import beginning
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "data/README.md", *ROOT.glob("pipeline/**/*.md")])
+PLACES = ("*.md", "docs/*.md", "data/README.md", "pipeline/**/*.md", "trainer/**/*.md")
+PAGES = sorted(page for place in PLACES for page in ROOT.glob(place))
 
 
 def blocks(page):

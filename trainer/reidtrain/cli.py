@@ -19,7 +19,7 @@ cache_option = click.option("--cache", "cache_path", type=FILE, required=True, h
 caches_option = click.option(
     "--cache", "caches", type=FILE, required=True, multiple=True, help="A cache made by reidprep. Repeatable."
 )
-model_option = click.option("--model", "folder", type=FOLDER, required=True, help="A run folder.")
+model_option = click.option("--model", "folder", type=FOLDER, required=True, help="A run folder, or bundled.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 epochs_option = click.option("--epochs", type=COUNT, help="Short for --set epochs=N.")
 seed_option = click.option("--seed", type=SEED, help="Short for --set seed=N.")
@@ -42,7 +42,7 @@ def main() -> None:
 @set_option
 @epochs_option
 @seed_option
-@click.option("--init", type=FOLDER, help="Fine-tune the model of this run. The people may be new.")
+@click.option("--init", type=FOLDER, help="Fine-tune the model of this run, or bundled. The people may be new.")
 @click.option("--teacher", type=FOLDER, help="Learn from this run's model as well as from the labels.")
 @out_option
 @resume_option
@@ -106,7 +106,9 @@ def adapt(
 
 
 @main.command()
-@click.option("--model", "folders", type=FOLDER, required=True, multiple=True, help="A run folder. Repeatable.")
+@click.option(
+    "--model", "folders", type=FOLDER, required=True, multiple=True, help="A run folder, or bundled. Repeatable."
+)
 @caches_option
 @click.option("--rerank", is_flag=True, help="Apply k-reciprocal re-ranking.")
 @click.option("--flip", is_flag=True, help="Average each embedding with that of the mirrored image.")

@@ -64,7 +64,7 @@ def adapt(
     If the groups that it finds cannot be trusted, it raises `UserError` and writes no model.
 
     Args:
-        model: The run folder of the model to start from.
+        model: The run folder of the model to start from, or "bundled".
         cache: A cache whose rows name at least two cameras, which saw some of the same people.
         out: The new run folder. By default, a new one under `runs/`.
         resume: Carry on with the run in `out`, or with the cache's latest under `runs/`.
@@ -73,7 +73,7 @@ def adapt(
         settings: Changes to the recipe, such as `epochs=12` or `seed=1`.
 
     Example:
-        >>> run = adapt("runs/market", "data/site.h5", out="runs/site")
+        >>> run = adapt("bundled", "data/site.h5", out="runs/site")
         >>> embed = Embedder.load(run)
     """
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:

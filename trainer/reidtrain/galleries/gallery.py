@@ -142,7 +142,7 @@ def open_gallery(embedder: Embedder, paths: Sequence[Path]) -> Iterator[Gallery]
         parts: list[Gallery] = []
         for path in filter(is_hdf5_name, distinct):
             file = stack.enter_context(StoredEmbeddings(path))
-            file.require_model(embedder.model.fingerprint, embedder.model.run.folder)
+            file.require_model(embedder.model.fingerprint, embedder.model.name)
             parts.append(Stored(file))
         files = list(dict.fromkeys(file for path in distinct if not is_hdf5_name(path) for file in files_at(path)))
         if files:

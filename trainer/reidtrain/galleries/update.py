@@ -36,7 +36,7 @@ def store(source: Source, out: Path, append: bool = False, replace: bool = False
                 f"drop them:{bullets(before['paths'][kept], limit=3)}"
             )
         if old is not None and len(kept):
-            old.require_model(source.model.fingerprint, source.model.run.folder)
+            old.require_model(source.model.fingerprint, source.model.name)
 
         same_model = old is not None and old.model == source.model.fingerprint
         known = _reusable_rows(before) if same_model and not any(source.columns["splits"]) else {}

@@ -16,7 +16,7 @@ from reidtrain.inference.scoring import HeldOut
 from reidtrain.retrieval import FALSE_MATCH_RATE
 from reidtrain.retrieval.calibrate import MAX_QUERIES, Labelled, set_thresholds
 from reidtrain.retrieval.verdicts import Calibration
-from reidtrain.runs.folder import Run, read_json
+from reidtrain.runs.folder import BUNDLED, Run, read_json
 from reidtrain.runs.migration import current_calibration
 from reidtrain.runs.model_file import read_model
 
@@ -32,6 +32,8 @@ def calibrate(embedder: Embedder, cache: AnyPath, false_match_rate: float = FALS
     """
     if not 0 < false_match_rate < 1:
         raise UserError(f"false_match_rate must lie between 0 and 1, and is {false_match_rate}.")
+    if embedder.model.run.folder.resolve() == BUNDLED.resolve():
+        raise UserError(f"Calibrating would change the installed package. Copy {BUNDLED}, and calibrate the copy.")
     with Cache(as_path(cache, "cache")) as opened:
         return store_calibration(embedder.model, opened, HeldOut.embed(embedder.model, opened), false_match_rate)
 

@@ -109,7 +109,7 @@ def compare(
     given = [models] if isinstance(models, str) or not isinstance(models, Iterable) else list(models)
     loaded = [each.model if isinstance(each, Embedder) else Model(each, device, flip) for each in given]
     paths = as_paths(caches, "caches")
-    for names in ([str(model.run.folder) for model in loaded], paths):
+    for names in ([str(model.name) for model in loaded], paths):
         if not names or len(set(names)) < len(names):
             raise UserError("Give at least one model and one cache, and each of them once.")
     with ExitStack() as stack:
@@ -118,8 +118,5 @@ def compare(
         for model, cache in pairs:
             HeldOut.check(model, cache)
         return Comparison(
-            {
-                (str(model.run.folder), str(cache.path)): HeldOut.embed(model, cache).score(rerank)
-                for model, cache in pairs
-            }
+            {(str(model.name), str(cache.path)): HeldOut.embed(model, cache).score(rerank) for model, cache in pairs}
         )

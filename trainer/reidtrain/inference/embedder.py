@@ -44,7 +44,7 @@ class Embedder:
     """Call it with images to get unit vectors. The dot product of two is their cosine similarity.
 
     Example:
-        >>> embed = Embedder.load("runs/market")
+        >>> embed = Embedder.load("bundled")
         >>> first, second = embed(["a.jpg", "b.jpg"])
         >>> first @ second
     """
@@ -57,7 +57,7 @@ class Embedder:
     def load(
         cls, folder: AnyPath, device: DeviceName = None, flip: bool = False, network: nn.Module | None = None
     ) -> Self:
-        """Load a run folder.
+        """Load a run folder, or "bundled" for the model that comes with the package.
 
         Args:
             device: Such as "cpu" or "cuda:1". By default, a GPU that works, or else the CPU.

@@ -21,7 +21,7 @@ from reidtrain.batches.batch import Batch
 from reidtrain.batches.embedding import embedded_batches, gather
 from reidtrain.network.inputs import Inputs, mirrored, to_inputs
 from reidtrain.retrieval.whitening import whiten
-from reidtrain.runs.folder import Run
+from reidtrain.runs.folder import find_run
 from reidtrain.runs.model_file import build_network, read_model, short_hashes
 
 
@@ -34,7 +34,8 @@ class Model:
     def __init__(
         self, folder: AnyPath, device: DeviceName = None, flip: bool = False, network: nn.Module | None = None
     ) -> None:
-        self.run, self.flip, self.device = Run(as_path(folder, "The model")), flip, choose_device(device)
+        self.name = as_path(folder, "The model")  # for messages: a folder, or "bundled"
+        self.run, self.flip, self.device = find_run(self.name), flip, choose_device(device)
         stored = read_model(self.run)
         stored.require_network(network)
         self.recipe, self.storage_size, self.provenance = stored.recipe, stored.storage_size, stored.provenance

@@ -81,7 +81,7 @@ def _refuse_training_images(model: Model, cache: Cache) -> None:
     splits = cache.query, cache.gallery
     paths = np.concatenate([split["paths"] for split in splits])
     seen = paths[model.was_trained_on(np.concatenate([split["image_hashes"] for split in splits]))]
-    overlap = f"{model.run.folder} was trained on {len(seen):,} of the {len(paths):,} test images in {cache.path}"
+    overlap = f"{model.name} was trained on {len(seen):,} of the {len(paths):,} test images in {cache.path}"
     if len(seen) > MAX_TRAINED_SHARE * len(paths):
         raise UserError(f"{overlap}, so its scores there would mean nothing. Use other people:{bullets(seen, 5)}")
     if len(seen):

@@ -14,12 +14,13 @@ import yaml
 
 from reidprep.support.console import warn
 from reidprep.support.errors import UserError, bullets
-from reidprep.support.files import locked, write_json, write_whole
+from reidprep.support.files import AnyPath, locked, write_json, write_whole
 from reidprep.support.validation import differences
 from reidtrain.recipes import STORED_NAME, read_recipe
 from reidtrain.recipes.schema import Recipe
 
 RUNS = Path("runs")
+BUNDLED = Path(__file__).parents[1] / "bundled"
 FREE_ON_RESUME = {"compile", "save_seconds"}  # they change how a run is carried out, and not its result
 type History = list[dict[str, float]]  # a row of the log for each finished epoch
 OTHER_COLUMNS = ("epoch", "spread", "rate", "validation_mAP", "groups", "images_per_second", "data_wait", "seconds")
@@ -75,6 +76,8 @@ class Run:
 
     def check(self, recipe: Recipe, origin: dict[str, Any], resume: bool) -> None:
         """Refuse to train here unless the folder is empty, or holds this very run and `resume` is set."""
+        if self.folder.resolve() in [Path(name).resolve() for name in (recipe.init, recipe.teacher) if name]:
+            raise UserError(f"{self.folder} names the model that this run learns from. Choose another --out.")
         if not any(self.folder.glob("[!.]*")):
             return
         if not self.recipe_file.exists():
@@ -108,6 +111,12 @@ class Run:
         if is_damaged:
             warn(f"{self.log_file} is cut short or damaged after epoch {len(rows)}, so the later epochs are left out.")
         return rows
+
+
+def find_run(name: AnyPath) -> Run:
+    """The run in this folder. "bundled" is the packaged one, unless a folder of that name holds a model."""
+    run = Run(Path(name))
+    return Run(BUNDLED) if run.folder == Path(BUNDLED.name) and not run.model_file.exists() else run
 
 
 def read_json(path: Path) -> Any:

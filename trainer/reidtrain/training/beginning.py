@@ -17,7 +17,7 @@ from reidtrain.network.base import Network
 from reidtrain.recipes import changed, read_recipe
 from reidtrain.recipes.idle import idle_settings
 from reidtrain.recipes.schema import Recipe
-from reidtrain.runs.folder import Run
+from reidtrain.runs.folder import Run, find_run
 from reidtrain.runs.model_file import Seen, build_network, read_model, short_hashes
 
 FREE_IN_FINE_TUNING = {"pretrained", "backbone_weights", "size", "dropout", "drop_path", "patch_share", "precision"}
@@ -39,8 +39,8 @@ def choose_recipe(
 
     if name is None and to_resume and can_resume:
         name = Run(to_resume).recipe_file
-    if name is None and isinstance(init, str) and Run(Path(init)).recipe_file.exists():
-        base = changed(Run(Path(init)).read_recipe(), {"teacher": None})  # that one taught other people
+    if name is None and isinstance(init, str) and find_run(init).recipe_file.exists():
+        base = changed(find_run(init).read_recipe(), {"teacher": None})  # that one taught other people
     else:
         base = read_recipe(name or "default")
     recipe = changed(base, settings)
@@ -55,7 +55,7 @@ def first_network(recipe: Recipe, cache: Cache, own: nn.Module | None, resuming:
     parts = cache.provenance["preprocessing"]["parts"]
     network = build_network(recipe.model, parts, own, pretrained=not resuming and not recipe.init)
     if recipe.init and not resuming:
-        earlier = read_model(Run(Path(recipe.init)))
+        earlier = read_model(find_run(recipe.init))
         earlier.require_network(own)
         shape_before = earlier.recipe.model_dump(exclude=FREE_IN_FINE_TUNING)
         shape_now = recipe.model.model_dump(exclude=FREE_IN_FINE_TUNING)
@@ -69,6 +69,6 @@ def images_seen(source: JoinedRows, recipe: Recipe) -> Seen:
     """The training images, and those of any model that was fine-tuned or that taught."""
     seen = Seen(trained_on=short_hashes(source.hashes), adapted_on=short_hashes([]))
     for name in (recipe.init, recipe.teacher):
-        if name and Run(Path(name)).model_file.exists():
-            seen = seen.joined(read_model(Run(Path(name))).seen)
+        if name and find_run(name).model_file.exists():
+            seen = seen.joined(read_model(find_run(name)).seen)
     return seen
