@@ -15,6 +15,7 @@ from reidprep.support.validation import assign, merge
 from reidprep.synthetic import write_pedestrians
 from reidprep.workflow import direct
 from reidtrain import recipes
+from reidtrain.adaptation.adapt import CHANGES
 from reidtrain.recipes.schema import Recipe
 from reidtrain.training import beginning
 
@@ -58,6 +59,7 @@ def workspace(tmp_path, monkeypatch, people, cache, run, elsewhere):
     shutil.copy(ROOT / "Snakefile", ".")
 
     monkeypatch.setattr(direct, "_process", lambda manifest, *_: reidprep("process", manifest))
+    monkeypatch.setitem(CHANGES, "epochs", 1)
     tiny = assign({}, [*TINY, "epochs=1"])
     monkeypatch.setattr(beginning, "changed", lambda recipe, changes: recipes.changed(recipe, merge(changes, tiny)))
 
