@@ -6,8 +6,8 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks.measure import Setting
-from reidprep.support.options import ask_for_huge_pages
+from benchmarks.measure import EXISTING, Setting
+from reidprep.support.options import PATH, ask_for_huge_pages
 
 GROUPS = (
     "preparing",
@@ -21,15 +21,15 @@ GROUPS = (
     "galleries",
     "starting",
     "scaling",
+    "combining",
 )
-PATH = click.Path(exists=True, path_type=Path)
 
 
 @click.command()
 @click.argument("groups", nargs=-1, type=click.Choice(GROUPS))
-@click.option("--market", type=PATH, default="data/raw/Market-1501-v15.09.15", show_default=True)
-@click.option("--cache", type=PATH, default="data/market_mini.h5", show_default=True)
-@click.option("--model", type=click.Path(path_type=Path), default="runs/market_mini", show_default=True)
+@click.option("--market", type=EXISTING, default="data/raw/Market-1501-v15.09.15", show_default=True)
+@click.option("--cache", type=EXISTING, default="data/market_mini.h5", show_default=True)
+@click.option("--model", type=PATH, default="runs/market_mini", show_default=True)
 def main(groups: tuple[str, ...], market: Path, cache: Path, model: Path) -> None:
     """Time GROUPS, or all of them. Rows against torchreid need it importable, with its compiled evaluator."""
     ask_for_huge_pages()  # as our commands do; the peers get them too

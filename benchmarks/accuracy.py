@@ -6,18 +6,19 @@ import click
 import numpy as np
 
 import reidtrain
+from benchmarks.measure import EXISTING
 from benchmarks.sites import CONDITIONS, Site, cuhk03, home, viper
 from reidprep.cache.reader import Cache
+from reidprep.support.options import PATH
 from reidtrain.retrieval.metrics import Metrics
 
-PATH = click.Path(exists=True, path_type=Path)
 SPOILT = ("greyscale", "a quarter of the light", "a warm cast")
 
 
 @click.command()
-@click.argument("runs", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--raw", type=PATH, default="data/raw", show_default=True)
-@click.option("--cache", type=PATH, help="Also search this cache's gallery for spoilt copies of its queries.")
+@click.argument("runs", nargs=-1, required=True, type=PATH)
+@click.option("--raw", type=EXISTING, default="data/raw", show_default=True)
+@click.option("--cache", type=EXISTING, help="Also search this cache's gallery for spoilt copies of its queries.")
 def main(runs: tuple[Path, ...], raw: Path, cache: Path | None) -> None:
     """Print each run's mAP as a Markdown table."""
     sites = {"VIPeR": viper(raw).half(tested=True), "CUHK03": cuhk03(raw).half(tested=True)}

@@ -15,8 +15,10 @@ from PIL import Image
 import reidprep
 import reidtrain
 from benchmarks.accuracy import mean_ap
+from benchmarks.measure import EXISTING
 from benchmarks.sites import Site, cuhk03, viper
 from benchmarks.verdicts import Seen, at_random, rates
+from reidprep.support.options import PATH
 from reidtrain.adaptation.site import Unsound
 from reidtrain.inference.calibration import load_calibration
 
@@ -49,8 +51,8 @@ CASES: dict[str, Callable[[Site], Site]] = {
 
 
 @click.command()
-@click.argument("run", type=click.Path(path_type=Path))
-@click.option("--raw", type=click.Path(exists=True, path_type=Path), default="data/raw", show_default=True)
+@click.argument("run", type=PATH)
+@click.option("--raw", type=EXISTING, default="data/raw", show_default=True)
 @click.option("--site", "sites", type=click.Choice(SITES), multiple=True, default=tuple(SITES))
 @click.option("--case", "cases", type=click.Choice(CASES), multiple=True, default=("whole",), show_default=True)
 @click.option("--seed", "seeds", type=int, multiple=True, default=(0, 1), show_default=True)

@@ -9,6 +9,7 @@ import click
 import numpy as np
 from PIL import Image, ImageFilter
 
+from benchmarks.measure import EXISTING
 from reidprep.fcn.loading import load_fcn
 from reidprep.fcn.scenes import Crop, Person, read_people
 from reidprep.fcn.training import mean_iou
@@ -16,7 +17,7 @@ from reidprep.fcn.weights import BUNDLED
 
 
 @click.command()
-@click.argument("scenes", type=click.Path(exists=True, path_type=Path), default="data/raw/PennFudanPed")
+@click.argument("scenes", type=EXISTING, default="data/raw/PennFudanPed")
 def main(scenes: Path) -> None:
     people, fcn, rng = read_people(scenes)[1], load_fcn("compact", BUNDLED), np.random.default_rng(0)
 

@@ -13,9 +13,11 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import click
 import psutil
 
 Work = Callable[[], Any]
+EXISTING = click.Path(exists=True, path_type=Path)
 ONCE = {"repeats": 1, "warm_up": False}
 
 

@@ -19,7 +19,9 @@ from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_
 
 import reidtrain
 from benchmarks.accuracy import scores_of
+from benchmarks.measure import EXISTING
 from benchmarks.sites import Site, home
+from reidprep.support.options import PATH
 from reidprep.support.tensors import normalise, resize, to_unit
 
 BATCHES = (1, 16)
@@ -49,8 +51,8 @@ class OneBatch(CalibrationDataReader):
 
 
 @click.command()
-@click.argument("run", type=click.Path(path_type=Path))
-@click.option("--cache", type=click.Path(exists=True, path_type=Path), default="data/market.h5", show_default=True)
+@click.argument("run", type=PATH)
+@click.option("--cache", type=EXISTING, default="data/market.h5", show_default=True)
 def main(run: Path, cache: Path) -> None:
     """Print milliseconds an image as a Markdown table, and then the file's scores."""
     logging.disable(logging.WARNING)

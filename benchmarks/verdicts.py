@@ -11,6 +11,7 @@ import click
 import numpy as np
 
 import reidtrain
+from benchmarks.measure import EXISTING
 from benchmarks.sites import CONDITIONS, Site, cuhk03, home, viper
 from reidtrain.galleries.gallery import InMemory
 from reidtrain.galleries.search import rank
@@ -18,7 +19,6 @@ from reidtrain.inference.calibration import load_calibration
 from reidtrain.inference.embedder import Embedded
 from reidtrain.retrieval.verdicts import Calibration
 
-PATH = click.Path(exists=True, path_type=Path)
 SPOILT = ("greyscale", "a quarter of the light", "shrunk to 16 x 8", "channels swapped")
 DRAWS = {20: 100, 200: 20, None: 30}  # for each size of gallery; None is as large as the site allows
 SEARCHES = 100  # of each kind, in each draw
@@ -36,9 +36,11 @@ type Draw = Callable[[Seen, np.ndarray, np.random.Generator], np.ndarray]  # fro
 
 
 @click.command()
-@click.argument("run", type=PATH)
-@click.option("--raw", type=PATH, default="data/raw", show_default=True)
-@click.option("--cache", type=PATH, default="data/market_mini.h5", show_default=True, help="Market-1501's test people.")
+@click.argument("run", type=EXISTING)
+@click.option("--raw", type=EXISTING, default="data/raw", show_default=True)
+@click.option(
+    "--cache", type=EXISTING, default="data/market_mini.h5", show_default=True, help="Market-1501's test people."
+)
 def main(run: Path, raw: Path, cache: Path) -> None:
     """Print the false-match rate and the find rate, in percent, as Markdown tables."""
     embed = reidtrain.Embedder.load(run)

@@ -68,7 +68,8 @@ def first_network(recipe: Recipe, cache: Cache, own: nn.Module | None, resuming:
 def images_seen(source: JoinedRows, recipe: Recipe) -> Seen:
     """The training images, and those of any model that was fine-tuned or that taught."""
     seen = Seen(trained_on=short_hashes(source.hashes), adapted_on=short_hashes([]))
-    for name in (recipe.init, recipe.teacher):
-        if name and find_run(name).model_file.exists():
-            seen = seen.joined(read_model(find_run(name)).seen)
+    earlier_runs = [find_run(name) for name in (recipe.init, recipe.teacher) if name]
+    for run in earlier_runs:
+        if run.model_file.exists():
+            seen = seen.joined(read_model(run).seen)
     return seen
