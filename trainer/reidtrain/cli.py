@@ -265,6 +265,8 @@ def export(folder: Path, out: Path, tracker: Tracker | None, precision: Precisio
 
     cosine = export(Embedder.load(folder, _announced(device or "cpu")), out, tracker, precision)
     say(f"Wrote {out}. Its lowest cosine similarity to PyTorch, at batch sizes 1 and 7, is {cosine:.6f}.")
+    if tracker == "ultralytics":
+        say("Ultralytics reads such a file up to release 8.4.255. Give a later one the vectors of Embedder.boxes.")
 
 
 @main.command()

@@ -42,7 +42,8 @@ def as_ultralytics_does(frame, size):
 )
 def test_a_tracker_gets_the_embedders_vectors(student, frame, tmp_path, tracker, feed, size):
     file = tmp_path / "model.onnx"
-    reidtrain("export", "--model", student, "--for", tracker, "--out", file)
+    said = reidtrain("export", "--model", student, "--for", tracker, "--out", file).stderr
+    assert ("8.4.255" in said) == (tracker == "ultralytics")
     session = onnxruntime.InferenceSession(file)
     assert session.get_inputs()[0].shape[1:] == [3, *size]
     images = feed(frame, size).astype(np.float32)
