@@ -66,14 +66,19 @@ def test_other_people_of_the_site_are_found_more_often(run, site, tmp_path, monk
     assert scores[1] > scores[0] + 0.02
 
 
-def test_a_transformer_learns_more_slowly_and_needs_more_groups(run, student, site, tmp_path, monkeypatch):
-    monkeypatch.setattr("reidtrain.adaptation.adapt.ENOUGH_GROUPS", 20)
-    for model, caution in ((run, 1), (student, 4)):
+def test_a_transformer_learns_more_slowly(run, student, site, tmp_path):
+    for model, slowing in ((run, 1), (student, 4)):
         adapted = library.adapt(model, site, out=tmp_path / model.name, epochs=1)
         rates = [each.read_recipe().optimiser.backbone_rate for each in (Run(model), adapted)]
-        assert rates[1] == rates[0] / caution
-        keeps_whitening = torch.equal(read_model(adapted).nuisance, read_model(Run(model)).nuisance)
-        assert keeps_whitening == (caution > 1)
+        assert rates[1] == rates[0] / slowing
+
+
+@pytest.mark.parametrize(("enough", "keeps_whitening"), [(61, False), (200, True)])
+def test_the_whitening_is_kept_below_half_way(run, site, tmp_path, monkeypatch, enough, keeps_whitening):
+    monkeypatch.setattr("reidtrain.adaptation.adapt.ENOUGH_GROUPS", enough)
+    adapted = library.adapt(run, site, out=tmp_path, epochs=1)
+    assert 31 <= adapted.history()[0]["groups"] <= 60
+    assert torch.equal(read_model(adapted).nuisance, read_model(Run(run)).nuisance) == keeps_whitening
 
 
 def test_adapting_a_second_time_does_not_lower_the_rate_again(student, site, tmp_path):

@@ -43,8 +43,9 @@ CHANGES = {
     "augment": {"shift": 0.2, "jitter": 0.3, "swap_background": 0.9},
     "optimiser": {"warmup_epochs": 0.5},
 }
-ENOUGH_GROUPS = 120  # with fewer, the model moves only part of the way to what it learnt, and keeps its whitening
-TRANSFORMER_CAUTION = 4  # it soon forgets what it knew, so it needs so many times the groups, at a rate so much lower
+ENOUGH_GROUPS = 120  # with fewer, the model moves only part of the way to what it learnt
+LEAST_TRUST_TO_WHITEN = 0.5  # a model that stays nearer to its old weights keeps their whitening
+TRANSFORMER_SLOWING = 4  # at its own rate, a few hundred images make it forget what it knew about other people
 NORM_BATCHES, NORM_BATCH_SIZE = 4, 64
 MODEL_ADAPTED = "model adapted"
 
@@ -110,14 +111,11 @@ def _recipe(earlier: Model, name: Path, settings: dict[str, Any], to_resume: Pat
         raise UserError(f"adapt takes its rates from {earlier.run.recipe_file}, which is missing. Copy the whole run.")
     trained_with = earlier.run.read_recipe()
     rate = trained_with.optimiser.backbone_rate
-    if MODEL_ADAPTED not in earlier.run.origin:  # an adapted run's rate has been lowered already
-        rate /= _caution(earlier)
+    is_lowered_already = MODEL_ADAPTED in earlier.run.origin
+    if is_on_a_transformer(earlier.network) and not is_lowered_already:
+        rate /= TRANSFORMER_SLOWING
     changes = merge(CHANGES, {"init": str(name), "optimiser": {"backbone_rate": rate}})
     return changed(trained_with, merge(changes, settings))
-
-
-def _caution(model: Model) -> int:
-    return TRANSFORMER_CAUTION if is_on_a_transformer(model.network) else 1
 
 
 def _adapt(model: Model, site: Site, cache: Cache, recipe: Recipe, run: Run, origin: dict[str, Any]) -> None:
@@ -131,13 +129,13 @@ def _adapt(model: Model, site: Site, cache: Cache, recipe: Recipe, run: Run, ori
     objective = Objective(network, [rows.term, Triplet(recipe.loss)])
     train(objective, rows, recipe, run, origin, Processes(model.device))
 
-    trust = min(1, rows.first_groups / (ENOUGH_GROUPS * _caution(model)))
+    trust = min(1, rows.first_groups / ENOUGH_GROUPS)
     weights = network.state_dict()
     for name, value in before.items():
         weights[name].lerp_(value, 1 - trust)
     labels = rows.labels(recipe.epochs - 1)
     nuisance = model.nuisance
-    if trust == 1 and recipe.whiten:
+    if trust >= LEAST_TRUST_TO_WHITEN and recipe.whiten:
         nuisance = learn_nuisance(network, site, labels, model.device, recipe.seed)
     write_groups_page(site, labels, rows.pairs, run.groups_file)
     hashes = short_hashes(site.hashes)
