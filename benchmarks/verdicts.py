@@ -13,6 +13,7 @@ import numpy as np
 import reidtrain
 from benchmarks.measure import EXISTING
 from benchmarks.sites import CONDITIONS, Site, cuhk03, home, viper
+from reidprep.support.options import PATH
 from reidtrain.galleries.gallery import InMemory
 from reidtrain.galleries.search import rank
 from reidtrain.inference.calibration import load_calibration
@@ -36,7 +37,7 @@ type Draw = Callable[[Seen, np.ndarray, np.random.Generator], np.ndarray]  # fro
 
 
 @click.command()
-@click.argument("run", type=EXISTING)
+@click.argument("run", type=PATH)
 @click.option("--raw", type=EXISTING, default="data/raw", show_default=True)
 @click.option(
     "--cache", type=EXISTING, default="data/market_mini.h5", show_default=True, help="Market-1501's test people."
