@@ -19,7 +19,7 @@ class ModelRecipe(Settings):
     pretrained: bool = True
     backbone_weights: str | None = None
     size: tuple[Side, Side] = (256, 128)
-    stages: Literal[2, 3, 4] = 4
+    stages: Literal[2, 3, 4] = 3
     pixels_only: bool = False
     fourth_channel: Literal["mask", "edges", "none"] = "mask"
     patch_share: float = Field(1, gt=0, le=1)
@@ -44,7 +44,7 @@ class ModelRecipe(Settings):
 class BatchRecipe(Settings):
     """P x K batches."""
 
-    people: int = Field(16, ge=2)
+    people: int = Field(8, ge=2)
     images: int = Field(4, ge=2)
     per_epoch: int | None = Field(None, ge=1)
 
@@ -83,7 +83,7 @@ class OptimiserRecipe(Settings):
     frozen_layers: int = Field(0, ge=0)
     max_gradient_norm: float | None = Field(None, gt=0)
     weight_decay: float = Field(5e-4, ge=0)
-    warmup_epochs: float = Field(5, ge=0)
+    warmup_epochs: float = Field(1, ge=0)
     decay: Literal["half_cosine", "quarter_cosine"] = "half_cosine"
 
 

@@ -2,6 +2,7 @@
 epochs: 24
 model:
   backbone: vit_small_patch14_dinov2.lvd142m
+  stages: 4
   size: [224, 112]
   patch_share: 0.6
   fourth_channel: none
@@ -9,7 +10,6 @@ model:
   pooling_power: 1
   gru_width: 128
   width: 256
-batches: {people: 8}
 optimiser:
   rate: 2.0e-3
   backbone_rate: 7.0e-5
@@ -17,4 +17,3 @@ optimiser:
   frozen_layers: 1
   max_gradient_norm: 3
   weight_decay: 0
-  warmup_epochs: 1
