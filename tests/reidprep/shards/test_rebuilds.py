@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-import signal
+import subprocess
 import sys
 from contextlib import suppress
 
@@ -152,19 +152,33 @@ def test_a_damaged_shard_never_reaches_the_cache(few, tmp_path):
     assert_same_rows(cache, tmp_path / "good.h5")
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # one may land in a finaliser
+INTERRUPTING = """
+import signal, sys
+from contextlib import suppress
+from pathlib import Path
+import numpy as np
+from reidprep.shards.assemble import assemble
+
+cache = Path(sys.argv[1])
+right = cache.read_bytes()
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for delay in np.geomspace(0.002, 0.4, 25):
+    cache.unlink(missing_ok=True)
+    with suppress(KeyboardInterrupt):
+        signal.setitimer(signal.ITIMER_REAL, delay)
+        assemble(cache.with_suffix(".jsonl"))
+        signal.setitimer(signal.ITIMER_REAL, 0)
+    print("missing" if not cache.exists() else "right" if cache.read_bytes() == right else "wrong")
+"""
+
+
 def test_an_interrupt_at_any_moment_leaves_no_cache_or_a_right_one(few, tmp_path):
+    """In a process of its own: an interrupt can leave h5py's lock held, and later tests' threads would wait forever."""
     prepare(few, cache := tmp_path / "c.h5")
-    right = cache.read_bytes()
-    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    for delay in np.geomspace(0.002, 0.4, 25):
-        cache.unlink(missing_ok=True)
-        with suppress(KeyboardInterrupt):
-            signal.setitimer(signal.ITIMER_REAL, delay)
-            assemble(tmp_path / "c.jsonl")
-            signal.setitimer(signal.ITIMER_REAL, 0)
-        assert not cache.exists() or cache.read_bytes() == right
-    signal.signal(signal.SIGALRM, before)
+    outcomes = subprocess.check_output([sys.executable, "-c", INTERRUPTING, cache], text=True).split()
+    assert len(outcomes) == 25
+    assert "missing" in outcomes
+    assert "wrong" not in outcomes
 
 
 def test_a_file_that_is_not_a_cache_is_never_replaced(few, tmp_path):
