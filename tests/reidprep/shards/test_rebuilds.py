@@ -154,7 +154,6 @@ def test_a_damaged_shard_never_reaches_the_cache(few, tmp_path):
 
 INTERRUPTING = """
 import signal, sys
-from contextlib import suppress
 from pathlib import Path
 import numpy as np
 from reidprep.shards.assemble import assemble
@@ -164,10 +163,14 @@ right = cache.read_bytes()
 signal.signal(signal.SIGALRM, signal.default_int_handler)
 for delay in np.geomspace(0.002, 0.4, 25):
     cache.unlink(missing_ok=True)
-    with suppress(KeyboardInterrupt):
+    try:
         signal.setitimer(signal.ITIMER_REAL, delay)
         assemble(cache.with_suffix(".jsonl"))
         signal.setitimer(signal.ITIMER_REAL, 0)
+    except BaseException:  # h5py may turn an interrupt into an error of its own
+        seconds_left, _ = signal.getitimer(signal.ITIMER_REAL)
+        if seconds_left:
+            raise
     print("missing" if not cache.exists() else "right" if cache.read_bytes() == right else "wrong")
 """
 
